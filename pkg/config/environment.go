@@ -135,10 +135,12 @@ func (e *environment) addFile(file string, from layer) (Problems, error) {
 func tidy(text string) string { return strings.TrimRight(strings.TrimSpace(text), ", \t\n") }
 
 func (e *environment) chooseProfile(legacy bool) Problems {
+	if e.kubeEnv {
+		return nil
+	}
+	e.read["KUBE_CONFIG_FILE"] = true
 	chosen := e.given["KUBE_CONFIG_FILE"]
 	switch file := tidy(chosen.text); {
-	case e.kubeEnv:
-		return nil
 	case path.Base(file) == testProfile.String():
 		e.profile = testProfile
 	case path.Base(file) == defaultProfile.String() || file == "" && legacy:
@@ -147,7 +149,6 @@ func (e *environment) chooseProfile(legacy bool) Problems {
 		return Problems{{chosen.name, chosen.place, fmt.Sprintf("%q is not a profile that kube-up knows; use %s or %s, and put your own settings in an env file",
 			file, defaultProfile, testProfile)}}
 	}
-	e.read["KUBE_CONFIG_FILE"] = true
 	return nil
 }
 

@@ -157,3 +157,11 @@ func TestIdentify(t *testing.T) {
 		}
 	}
 }
+
+func TestARefusedVariableIsNotCalledIgnored(t *testing.T) {
+	for _, pair := range []string{"KUBE_CONFIG_FILE=mine.sh", "NUM_NODES=x", "KUBERNETES_PROVIDER=aws"} {
+		if loaded, err := Load(Sources{Set: []string{pair}}); err == nil || len(loaded.Warnings) > 0 {
+			t.Errorf("%s: got the error %v and the warnings %q", pair, err, loaded.Warnings)
+		}
+	}
+}
