@@ -86,8 +86,11 @@ func (s *session) load(ctx context.Context, needs access) (err error) {
 }
 
 func newLocal(dir state.Dir) *local.Provider {
-	isolated := os.Getenv("KUBE_UP_ISOLATED")
-	return local.New(local.Options{Dir: dir.ProviderDir(), Isolated: isolated != "" && isolated != "0" && isolated != "false"})
+	options := local.Options{Dir: dir.ProviderDir()}
+	if text := os.Getenv("KUBE_UP_ISOLATED"); text != "" {
+		options.Isolated = new(text != "0" && text != "false")
+	}
+	return local.New(options)
 }
 
 // connect makes the provider, and prefers its copy of the state, which another computer may have changed.

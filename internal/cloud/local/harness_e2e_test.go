@@ -53,7 +53,7 @@ func newTestCluster(t *testing.T) *testCluster {
 
 // inNewFolder returns a cluster with the same plan, in a folder whose path is too long for a socket's address.
 func (c testCluster) inNewFolder() *testCluster {
-	c.Provider = New(Options{Dir: filepath.Join(c.t.TempDir(), strings.Repeat("long,", 22), "local"), Isolated: true})
+	c.Provider = New(Options{Dir: filepath.Join(c.t.TempDir(), strings.Repeat("long,", 22), "local"), Isolated: new(true)})
 	c.t.Cleanup(func() {
 		if c.t.Failed() {
 			log, _ := os.ReadFile(c.dir.supervisorLog())

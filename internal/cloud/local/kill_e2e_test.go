@@ -32,7 +32,7 @@ type driverInput struct {
 func standInDriver(dir, inputFile string) error {
 	var input driverInput
 	err := files.ReadJSON(inputFile, &input)
-	ctx, p := context.Background(), New(Options{Dir: dir, Isolated: true})
+	ctx, p := context.Background(), New(Options{Dir: dir, Isolated: new(true)})
 	for err == nil {
 		_, err = p.Prepare(ctx, input.Plan)
 		err = errors.Join(err, p.Ensure(ctx, input.Plan, input.Metadata), p.Fault(ctx, worker1, Pause), p.Remove(ctx, worker2))

@@ -22,8 +22,8 @@ import (
 )
 
 // adopt takes a plan's settings into the inventory, and reserves the masters' addresses.
-func (v *inventory) adopt(plan cloud.Plan, isolated bool, state *cloudState) error {
-	wanted, err := planSettings(plan, isolated)
+func (v *inventory) adopt(plan cloud.Plan, isolated *bool, state *cloudState) error {
+	wanted, err := planSettings(plan, *cmp.Or(isolated, &v.Settings.Isolated))
 	if err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ func filled(t *testing.T, plan cloud.Plan) (*inventory, *cloudState) {
 	t.Helper()
 	v := &inventory{}
 	state, err := folder(t.TempDir()).readState()
-	must(t, errors.Join(err, v.adopt(plan, false, state), v.fill(plan.Spec, state)))
+	must(t, errors.Join(err, v.adopt(plan, nil, state), v.fill(plan.Spec, state)))
 	return v, state
 }
 
@@ -35,7 +35,7 @@ func TestMachinesGetNamesAndAddresses(t *testing.T) {
 	v, state := filled(t, plan)
 	v.Machines = slices.Delete(v.Machines, 2, 3)
 	plan.Spec.Masters.Count, plan.Spec.Pools = 3, []config.Pool{{Name: "big", Count: 1, Memory: "1Gi"}}
-	must(t, v.adopt(plan, false, state))
+	must(t, v.adopt(plan, nil, state))
 	network, err := v.network(3, 1234)
 	must(t, err)
 	if got := fmt.Sprint(network.Cloud.Masters); got != "[{k-master 10.0.0.4} {k-master-2 10.0.0.5} {k-master-3 10.0.0.6}]" || v.find("k-master-3") != nil {
@@ -55,6 +55,19 @@ func TestMachinesGetNamesAndAddresses(t *testing.T) {
 	}
 }
 
+func TestIsolationLastsUntilItIsLifted(t *testing.T) {
+	plan := samplePlan()
+	v, state := filled(t, plan)
+	for i, step := range []struct {
+		asked *bool
+		want  bool
+	}{{nil, false}, {new(true), true}, {nil, true}, {new(false), false}} {
+		if must(t, v.adopt(plan, step.asked, state)); v.Settings.Isolated != step.want {
+			t.Errorf("step %d: isolated is %t", i, v.Settings.Isolated)
+		}
+	}
+}
+
 func TestImpossiblePlans(t *testing.T) {
 	for want, change := range map[string]func(*cloud.Plan){
 		"network.podRange: 10.1.0.0/21 has no free /24": func(p *cloud.Plan) { p.Spec.Nodes.Count = 7 },
@@ -65,7 +78,7 @@ func TestImpossiblePlans(t *testing.T) {
 		plan := samplePlan()
 		v, state := filled(t, plan)
 		change(&plan)
-		if err := errors.Join(v.adopt(plan, false, state), v.fill(plan.Spec, state)); err == nil || !strings.Contains(err.Error(), want) {
+		if err := errors.Join(v.adopt(plan, nil, state), v.fill(plan.Spec, state)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

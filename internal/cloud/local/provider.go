@@ -15,14 +15,14 @@ import (
 type Options struct {
 	// Dir is the cluster's private folder. It need not exist.
 	Dir string
-	// Isolated closes the way out.
-	Isolated bool
+	// Isolated closes or opens the way out. Nil leaves it as it is, and a new cluster's is open.
+	Isolated *bool
 }
 
 // Provider makes the machines and network of one cluster.
 type Provider struct {
 	dir      folder
-	isolated bool
+	isolated *bool
 }
 
 var _ cloud.Provider = (*Provider)(nil)

@@ -41,6 +41,6 @@ func TestContract(t *testing.T) {
 	if err := spec.Resolve(); err != nil {
 		t.Fatal(err)
 	}
-	options := local.Options{Dir: filepath.Join(t.TempDir(), "local"), Isolated: true}
+	options := local.Options{Dir: filepath.Join(t.TempDir(), "local"), Isolated: new(true)}
 	cloudtest.Run(t, cloudtest.Subject{Spec: spec, Patience: time.Minute, New: func(config.Spec) cloud.Provider { return local.New(options) }})
 }
