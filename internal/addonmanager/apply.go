@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kube-up/kube-up/internal/manifest"
+	"github.com/kube-up/kube-up/internal/pace"
 )
 
 // FieldManager owns the fields that manifests set.
@@ -52,7 +53,7 @@ func Apply(ctx context.Context, config *rest.Config, manifests [][]byte) error {
 		return err
 	}
 	defer c.close()
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	ctx, cancel := pace.Limit(ctx, time.Minute)
 	defer cancel()
 	for _, objects := range phases {
 		group, ctx := errgroup.WithContext(ctx)

@@ -72,10 +72,14 @@ func DialAddress(address netip.Addr) Dialer {
 func newClient(dial Dialer, config *tls.Config) *Client {
 	config.MinVersion = tls.VersionTLS13
 	return &Client{http: &http.Client{Transport: &http.Transport{
-		DialContext:         func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
-		TLSClientConfig:     config,
-		TLSHandshakeTimeout: 20 * time.Second,
-		IdleConnTimeout:     30 * time.Second,
+		DialTLSContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			conn, err := dial(ctx)
+			if err != nil {
+				return nil, err
+			}
+			return pace.Handshake(ctx, conn, config, 20*time.Second)
+		},
+		IdleConnTimeout: 30 * time.Second,
 	}}}
 }
 

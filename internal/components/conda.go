@@ -14,6 +14,7 @@ import (
 
 	"github.com/kube-up/kube-up/internal/elfhead"
 	"github.com/kube-up/kube-up/internal/nodeconfig"
+	"github.com/kube-up/kube-up/internal/pace"
 	"github.com/kube-up/kube-up/internal/progress"
 )
 
@@ -78,7 +79,8 @@ func (s conda) install(ctx context.Context, w *workspace, client, prefix string,
 	if err != nil {
 		return err
 	}
-	for _, setting := range []string{"REMOTE_CONNECT_TIMEOUT_SECS=4", "REMOTE_MAX_RETRIES=1"} {
+	connect := fmt.Sprintf("REMOTE_CONNECT_TIMEOUT_SECS=%.0f", pace.Scale(ctx, connectTimeout).Seconds())
+	for _, setting := range []string{connect, "REMOTE_MAX_RETRIES=1"} {
 		cmd.Env = append(cmd.Env, "CONDA_"+setting, "MAMBA_"+setting)
 	}
 	if s.platform != host() {

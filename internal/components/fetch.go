@@ -218,7 +218,8 @@ func run(cmd *exec.Cmd, onLine func(string)) error {
 	output := &tail{onLine: onLine}
 	cmd.Stdout, cmd.Stderr = output, output
 	err := cmd.Run()
-	if err == nil {
+	// ErrWaitDelay means that the tool succeeded, and that a child of it or a busy host held its output up.
+	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
 		return nil
 	}
 	return fmt.Errorf("%s: %w\n%s", filepath.Base(cmd.Path), err, output)

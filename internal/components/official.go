@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/kube-up/kube-up/internal/nodeconfig"
+	"github.com/kube-up/kube-up/internal/pace"
 	"github.com/kube-up/kube-up/internal/progress"
 )
 
@@ -37,20 +38,23 @@ var (
 // official downloads the makers' releases, and checks them against the published checksums.
 type official struct {
 	mirror string
-	client *http.Client
 	// unreachable holds the error of each host that was given up.
 	unreachable sync.Map
 }
 
-func newOfficial(mirror string) *official {
-	return &official{mirror: mirror, client: &http.Client{Transport: &http.Transport{
+func newOfficial(mirror string) *official { return &official{mirror: mirror} }
+
+// downloadClient returns a client for one download, whose limits follow the context's pace.
+func downloadClient(ctx context.Context) *http.Client {
+	limit := pace.Scale(ctx, connectTimeout)
+	return &http.Client{Transport: &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
-		TLSHandshakeTimeout: connectTimeout,
+		DialContext:         (&net.Dialer{Timeout: limit}).DialContext,
+		TLSHandshakeTimeout: limit,
 		DisableKeepAlives:   true,
 		// A checksum is that of the archive as it is stored, also where a server calls it gzip-encoded.
 		DisableCompression: true,
-	}}}
+	}}
 }
 
 func (*official) batch(c component) string {
@@ -197,13 +201,13 @@ func (s *official) getOnce(ctx context.Context, target *url.URL, consume func(io
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	watchdog := time.AfterFunc(answerTimeout, cancel)
+	watchdog := time.AfterFunc(pace.Scale(ctx, answerTimeout), cancel)
 	defer watchdog.Stop()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
 	if err != nil {
 		return err
 	}
-	response, err := s.client.Do(request)
+	response, err := downloadClient(ctx).Do(request)
 	if err != nil {
 		err = fmt.Errorf("%s is unreachable: %w", target.Host, errors.Unwrap(err))
 		s.unreachable.Store(target.Host, err)
@@ -231,7 +235,7 @@ type transfer struct {
 }
 
 func (t *transfer) Read(p []byte) (int, error) {
-	t.watchdog.Reset(stallTimeout)
+	t.watchdog.Reset(pace.Scale(t.ctx, stallTimeout))
 	n, err := t.response.Body.Read(p)
 	t.received += int64(n)
 	if time.Since(t.reported) > 5*time.Second {

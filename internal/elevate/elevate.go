@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/kube-up/kube-up/internal/components"
+	"github.com/kube-up/kube-up/internal/pace"
 	"github.com/kube-up/kube-up/internal/state"
 	"github.com/kube-up/kube-up/internal/stream"
 	"github.com/kube-up/kube-up/pkg/config"
@@ -104,7 +105,7 @@ func throughSudo(ctx context.Context, c call, streams stream.IO) (out outcome, e
 	// sudo asks for a password on the terminal itself.
 	command := exec.CommandContext(ctx, "sudo", "--", binary, "internal", "privileged")
 	var stderr strings.Builder
-	command.Stderr, command.WaitDelay = &stderr, exitGrace
+	command.Stderr, command.WaitDelay = &stderr, pace.Scale(ctx, exitGrace)
 	stdin, err := command.StdinPipe()
 	if err != nil {
 		return out, err

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/creack/pty"
+
+	"github.com/kube-up/kube-up/internal/pace"
 )
 
 // outputGrace is how long a command's children may keep its output open after it has exited.
@@ -27,6 +29,7 @@ func Run(ctx context.Context, command *exec.Cmd, start func() error, streams IO,
 	if terminal {
 		connect = startOnTerminal
 	}
+	command.WaitDelay = pace.Scale(ctx, outputGrace)
 	drain, err := connect(command, start, streams)
 	if err != nil {
 		return 0, err
@@ -57,7 +60,7 @@ func ExitStatus(err error) (int, error) {
 }
 
 func startPiped(command *exec.Cmd, start func() error, streams IO) (drain func(), err error) {
-	command.Stdout, command.Stderr, command.WaitDelay = streams.Stdout, streams.Stderr, outputGrace
+	command.Stdout, command.Stderr = streams.Stdout, streams.Stderr
 	if streams.Stdin != nil {
 		// Left to os/exec, Wait would last until the caller's input ends.
 		stdin, err := command.StdinPipe()
@@ -94,7 +97,7 @@ func startOnTerminal(command *exec.Cmd, start func() error, streams IO) (drain f
 	return func() {
 		select {
 		case <-drained:
-		case <-time.After(outputGrace):
+		case <-time.After(command.WaitDelay):
 		}
 		_ = terminal.Close()
 	}, nil

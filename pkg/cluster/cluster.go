@@ -146,6 +146,15 @@ func (c *Cluster) locate() (t target, err error) {
 	return t, nil
 }
 
+// withOptions gives the caller's half of an operation its progress and its pace.
+func (c *Cluster) withOptions(ctx context.Context) context.Context {
+	// An operation that needs the cluster reports this error itself.
+	if t, err := c.locate(); err == nil {
+		ctx = pace.With(ctx, t.pace())
+	}
+	return c.options.listen(ctx)
+}
+
 func (o Options) listen(ctx context.Context) context.Context {
 	if o.Progress == nil {
 		return ctx
@@ -206,7 +215,7 @@ func (o operation[Args, Result]) on(ctx context.Context, c *Cluster, args Args, 
 	if t.isLocal() && o.access.needsCluster() && !t.dir().Exists() {
 		return result, t.notFound()
 	}
-	return o.Call(c.options.listen(ctx), t.isLocal(), request[Args]{Target: t, Args: args}, streams)
+	return o.Call(pace.With(c.options.listen(ctx), t.pace()), t.isLocal(), request[Args]{Target: t, Args: args}, streams)
 }
 
 func (t target) notFound() error {

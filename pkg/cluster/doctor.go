@@ -60,7 +60,7 @@ func checkNetworkPolicies(spec config.Spec) error {
 
 // Fetch puts the programs that the handle's spec needs into the cache, so that Up needs no network.
 func (c *Cluster) Fetch(ctx context.Context) error {
-	ctx = c.options.listen(ctx)
+	ctx = c.withOptions(ctx)
 	w, err := c.wanted(ctx, false)
 	if err == nil {
 		_, err = obtain(ctx, w.Spec)

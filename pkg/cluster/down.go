@@ -13,7 +13,7 @@ import (
 // Down removes all that the cluster owns, and its kubeconfig entry, and reports whether there was anything.
 // It works by discovery, so it needs no record of how far Up got.
 func (c *Cluster) Down(ctx context.Context) (found bool, err error) {
-	ctx = c.options.listen(ctx)
+	ctx = c.withOptions(ctx)
 	t, err := c.locate()
 	if err != nil {
 		return false, err

@@ -138,7 +138,7 @@ type Change struct {
 // Changes says what Up would do, and changes nothing. For a GCE cluster that this computer does not know, it
 // lists the resources to create, with no credentials or network.
 func (c *Cluster) Changes(ctx context.Context) ([]Change, error) {
-	ctx = c.options.listen(ctx)
+	ctx = c.withOptions(ctx)
 	w, err := c.wanted(ctx, false)
 	if err != nil {
 		return nil, err

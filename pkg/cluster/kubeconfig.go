@@ -68,7 +68,7 @@ func (s *session) rememberKubeconfigs(paths []string) {
 }
 
 func (c *Cluster) publish(ctx context.Context, entry adminEntry) error {
-	ctx = c.options.listen(ctx)
+	ctx = c.withOptions(ctx)
 	entry.Server, entry.Unselected = cmp.Or(c.options.Server, entry.Server), c.options.KeepCurrentContext
 	path, err := kubeconfig.Merge(ctx, c.options.Kubeconfig, entry.Entry)
 	if err != nil {
@@ -111,5 +111,5 @@ func (c *Cluster) Kubectl(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return components.Kubectl(c.options.listen(ctx), options, entry.Kubernetes)
+	return components.Kubectl(c.withOptions(ctx), options, entry.Kubernetes)
 }

@@ -23,7 +23,7 @@ import (
 // It then adds the cluster to the user's kubeconfig. To change only some settings, start from Settings.
 // After a failure the machines are kept, for Logs.
 func (c *Cluster) Up(ctx context.Context) error {
-	ctx = c.options.listen(ctx)
+	ctx = c.withOptions(ctx)
 	wanted, err := c.wanted(ctx, true)
 	if err != nil {
 		return err

@@ -25,7 +25,7 @@ import (
 // It makes a backup, then upgrades the masters and the workers, one at a time, draining each worker. The timeout
 // applies to each machine. A machine that fails gets its old programs back, and the upgrade stops.
 func (c *Cluster) Upgrade(ctx context.Context, kubernetes string) error {
-	ctx = c.options.listen(ctx)
+	ctx = c.withOptions(ctx)
 	stored, err := entryOperation.on(ctx, c, none{}, stream.IO{})
 	if err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/kube-up/kube-up/internal/pace"
 	"github.com/kube-up/kube-up/internal/progress"
 )
 
@@ -23,7 +24,7 @@ const (
 )
 
 func lock(ctx context.Context, path string) (unlock func(), err error) {
-	ctx, cancel := context.WithTimeout(ctx, lockWait)
+	ctx, cancel := pace.Limit(ctx, lockWait)
 	defer cancel()
 	for attempt := 0; ; attempt++ {
 		file, err := createLock(path)

@@ -17,6 +17,7 @@ import (
 	"google.golang.org/api/option"
 	"google.golang.org/api/storage/v1"
 
+	"github.com/kube-up/kube-up/internal/pace"
 	"github.com/kube-up/kube-up/internal/progress"
 	"github.com/kube-up/kube-up/pkg/config"
 )
@@ -49,7 +50,7 @@ func newClient(ctx context.Context, settings config.GCE, o options) (*client, er
 	}
 	var err error
 	c.compute, err = compute.NewService(ctx, option.WithEndpoint(c.computeURL),
-		option.WithHTTPClient(&http.Client{Transport: transport, Timeout: computeTimeout}))
+		option.WithHTTPClient(&http.Client{Transport: transport, Timeout: pace.Scale(ctx, computeTimeout)}))
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,8 @@ import (
 
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/google"
+
+	"github.com/kube-up/kube-up/internal/pace"
 )
 
 const scopePrefix = "https://www.googleapis.com/auth/"
@@ -39,7 +41,7 @@ func DefaultProject(ctx context.Context, useGcloud bool) (string, error) {
 
 func findTokens(ctx context.Context, useGcloud bool) (oauth2.TokenSource, error) {
 	if useGcloud && haveGcloud() {
-		return gcloudTokens{}, nil
+		return gcloudTokens{limit: pace.Scale(ctx, time.Minute)}, nil
 	}
 	credentials, err := defaultCredentials(ctx)
 	if err != nil {
@@ -87,10 +89,10 @@ func askGcloud(ctx context.Context) (gcloudConfig, error) {
 }
 
 // gcloudTokens yields the access tokens of gcloud's active account.
-type gcloudTokens struct{}
+type gcloudTokens struct{ limit time.Duration }
 
-func (gcloudTokens) Token() (*oauth2.Token, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+func (g gcloudTokens) Token() (*oauth2.Token, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), g.limit)
 	defer cancel()
 	active, err := askGcloud(ctx)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/api/compute/v1"
 
+	"github.com/kube-up/kube-up/internal/pace"
 	"github.com/kube-up/kube-up/internal/progress"
 	"github.com/kube-up/kube-up/pkg/config"
 )
@@ -203,7 +204,7 @@ func (c *client) members(ctx context.Context, group ref) (members []*compute.Man
 // await polls a group's members until none is busy. A group's own operations end as soon as the work is
 // scheduled, and it would repeat a failing attempt for ever.
 func (c *client) await(ctx context.Context, group ref, busy func(*compute.ManagedInstance) bool) error {
-	ctx, cancel := context.WithTimeout(ctx, groupTimeout)
+	ctx, cancel := pace.Limit(ctx, groupTimeout)
 	defer cancel()
 	waiting := "its machines"
 	err := c.poll(ctx, func() (bool, error) {

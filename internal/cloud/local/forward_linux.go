@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/kube-up/kube-up/internal/pace"
 )
 
 const (
@@ -90,7 +92,7 @@ func (f *forwarder) connect(network string) (net.Conn, backend) {
 	backends, turn := *f.backends.Load(), f.turn.Add(1)
 	for i := range backends {
 		b := backends[(turn+uint32(i))%uint32(len(backends))]
-		ctx, cancel := context.WithTimeout(b.reachable, dialTimeout)
+		ctx, cancel := pace.Limit(b.reachable, dialTimeout)
 		conn, err := f.dial(ctx, network, b.address)
 		cancel()
 		if err == nil {

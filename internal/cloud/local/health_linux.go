@@ -10,6 +10,8 @@ import (
 	"net/netip"
 	"sync/atomic"
 	"time"
+
+	"github.com/kube-up/kube-up/internal/pace"
 )
 
 const (
@@ -23,6 +25,7 @@ type dialer func(ctx context.Context, network string, address netip.AddrPort) (n
 
 // monitor runs the health checks that are being asked about. Calls to it must take turns.
 type monitor struct {
+	ctx       context.Context
 	transport *http.Transport
 	changed   func()
 	checks    map[string]*check
@@ -34,21 +37,29 @@ type check struct {
 	stop    context.CancelFunc
 }
 
-func newMonitor(dial dialer, s settings, changed func()) *monitor {
+// newMonitor returns a monitor whose checks end with the context, and follow its pace.
+func newMonitor(ctx context.Context, dial dialer, s settings, changed func()) *monitor {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(s.CA))
-	return &monitor{changed: changed, checks: map[string]*check{}, transport: &http.Transport{
-		TLSClientConfig:     &tls.Config{RootCAs: roots, ServerName: s.Ranges.endpoint().String(), MinVersion: tls.VersionTLS12},
-		TLSHandshakeTimeout: checkTimeout,
-		IdleConnTimeout:     10 * time.Second,
-		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-			target, err := netip.ParseAddrPort(address)
+	config := &tls.Config{RootCAs: roots, ServerName: s.Ranges.endpoint().String(), MinVersion: tls.VersionTLS12}
+	connect := func(ctx context.Context, _, address string) (net.Conn, error) {
+		target, err := netip.ParseAddrPort(address)
+		if err != nil {
+			return nil, err
+		}
+		ctx, cancel := pace.Limit(ctx, checkTimeout)
+		defer cancel()
+		return dial(ctx, "tcp4", target)
+	}
+	return &monitor{ctx: ctx, changed: changed, checks: map[string]*check{}, transport: &http.Transport{
+		IdleConnTimeout: 10 * time.Second,
+		DialContext:     connect,
+		DialTLSContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := connect(ctx, network, address)
 			if err != nil {
 				return nil, err
 			}
-			ctx, cancel := context.WithTimeout(ctx, checkTimeout)
-			defer cancel()
-			return dial(ctx, "tcp4", target)
+			return pace.Handshake(ctx, conn, config, checkTimeout)
 		},
 	}}
 }
@@ -57,7 +68,7 @@ func newMonitor(dial dialer, s settings, changed func()) *monitor {
 func (m *monitor) healthy(url string) bool {
 	c := m.checks[url]
 	if c == nil {
-		ctx, stop := context.WithCancel(context.Background())
+		ctx, stop := context.WithCancel(m.ctx)
 		c = &check{stop: stop}
 		m.checks[url] = c
 		go m.run(ctx, url, c)
@@ -87,7 +98,7 @@ func (m *monitor) run(ctx context.Context, url string, c *check) {
 }
 
 func (m *monitor) probe(ctx context.Context, url string) bool {
-	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	ctx, cancel := pace.Limit(ctx, checkTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {

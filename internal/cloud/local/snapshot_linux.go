@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/kube-up/kube-up/internal/files"
+	"github.com/kube-up/kube-up/internal/pace"
 	"github.com/kube-up/kube-up/internal/treecopy"
 )
 
@@ -46,10 +47,10 @@ func (p *Provider) Snapshot(ctx context.Context, dst string) error {
 // thaw ends a freeze and waits until the machines run, even if the supervisor has died since.
 func (f folder) thaw(ctx context.Context, v *inventory, frozen net.Conn) error {
 	defer frozen.Close()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stuckAfter)
+	ctx, cancel := pace.Limit(context.WithoutCancel(ctx), stuckAfter)
 	defer cancel()
 	if half, ok := frozen.(*net.UnixConn); ok && half.CloseWrite() == nil {
-		_ = frozen.SetReadDeadline(time.Now().Add(stuckAfter))
+		_ = frozen.SetReadDeadline(time.Now().Add(pace.Scale(ctx, stuckAfter)))
 		_, _ = io.Copy(io.Discard, frozen)
 	}
 	_, err := f.sync(ctx, v)

@@ -16,6 +16,7 @@ import (
 	"github.com/kube-up/kube-up/internal/files"
 	"github.com/kube-up/kube-up/internal/machine"
 	"github.com/kube-up/kube-up/internal/metadata"
+	"github.com/kube-up/kube-up/internal/pace"
 	"github.com/kube-up/kube-up/internal/vpc"
 )
 
@@ -51,9 +52,9 @@ func SupervisorMain(ctx context.Context, args []string) error {
 	if err != nil {
 		return fmt.Errorf("only kube-up itself starts the supervisor: %w", err)
 	}
-	ctx, fail := context.WithCancelCause(ctx)
+	ctx, fail := context.WithCancelCause(pace.With(ctx, 1))
 	defer fail(nil)
-	s, err := newSupervisor(folder(args[0]))
+	s, err := newSupervisor(ctx, folder(args[0]))
 	if err != nil {
 		return err
 	}
@@ -72,7 +73,7 @@ func SupervisorMain(ctx context.Context, args []string) error {
 	return nil
 }
 
-func newSupervisor(dir folder) (*supervisor, error) {
+func newSupervisor(ctx context.Context, dir folder) (*supervisor, error) {
 	v, err := dir.readInventory()
 	if err != nil {
 		return nil, err
@@ -95,7 +96,7 @@ func newSupervisor(dir folder) (*supervisor, error) {
 	if err := s.holdNetwork(); err != nil {
 		return nil, err
 	}
-	s.health = newMonitor(s.network.Dial, s.settings, s.reroute)
+	s.health = newMonitor(ctx, s.network.Dial, s.settings, s.reroute)
 	return s, nil
 }
 
@@ -153,6 +154,7 @@ func (s *supervisor) serveControl(ctx context.Context, conn net.Conn) {
 func (s *supervisor) handle(ctx context.Context, question request) response {
 	s.requests.Lock()
 	defer s.requests.Unlock()
+	pace.Set(ctx, question.Pace)
 	if question.Freeze {
 		s.freezes++
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/kube-up/kube-up/internal/machine"
 	"github.com/kube-up/kube-up/internal/metadata"
 	"github.com/kube-up/kube-up/internal/nodeconfig"
+	"github.com/kube-up/kube-up/internal/pace"
 	"github.com/kube-up/kube-up/internal/vpc"
 )
 
@@ -25,6 +26,8 @@ const stuckAfter = 2 * time.Minute
 // runningMachine is a machine whose PID 1 the supervisor watches.
 type runningMachine struct {
 	process machine.Process
+	// paced only carries the supervisor's pace to connections.
+	paced context.Context
 	// reachable is nil while the machine is paused or partitioned. It ends, and forwarded connections with it,
 	// when that begins or the machine dies.
 	reachable context.Context
@@ -33,7 +36,7 @@ type runningMachine struct {
 
 func (m *runningMachine) setReachable(reachable bool) {
 	if reachable && m.reachable == nil {
-		m.reachable, m.cutOff = context.WithCancel(context.Background())
+		m.reachable, m.cutOff = context.WithCancel(m.paced)
 	} else if !reachable && m.reachable != nil {
 		m.cutOff()
 		m.reachable = nil
@@ -74,7 +77,7 @@ func (s *supervisor) syncMachine(ctx context.Context, v *inventory, r *record, b
 		return s.network.Attach(pid, r.Address)
 	}
 	holder, running := s.dir.machine(r.Name).Running()
-	limited, cancel := context.WithTimeout(ctx, stuckAfter)
+	limited, cancel := pace.Limit(ctx, stuckAfter)
 	defer cancel()
 	if !running && !boot {
 		// A supervisor that died during a boot may have left a machine without a record.
@@ -126,7 +129,7 @@ func (s *supervisor) watch(ctx context.Context, name string, process machine.Pro
 	if known := s.running[name]; known != nil && known.process == process {
 		return
 	}
-	m := &runningMachine{process: process}
+	m := &runningMachine{process: process, paced: context.WithoutCancel(ctx)}
 	s.running[name] = m
 	go func() {
 		if err := process.Wait(ctx); err != nil {
@@ -145,7 +148,7 @@ func (s *supervisor) watch(ctx context.Context, name string, process machine.Pro
 
 // applyFreezes freezes the paused machines, or all during a snapshot, and thaws the others. The caller holds requests.
 func (s *supervisor) applyFreezes(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, stuckAfter)
+	ctx, cancel := pace.Limit(ctx, stuckAfter)
 	defer cancel()
 	machines := s.inventory.existing()
 	problems := make([]error, len(machines))

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/kube-up/kube-up/internal/cloud"
+	"github.com/kube-up/kube-up/internal/pace"
 )
 
 const (
@@ -35,9 +36,10 @@ func NewClient(baseURL string) *Client {
 	return &Client{
 		baseURL: strings.TrimSuffix(baseURL, "/"),
 		http: &http.Client{
-			Timeout: requestTimeout,
 			Transport: &http.Transport{
-				DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
+				DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+					return (&net.Dialer{Timeout: pace.Scale(ctx, connectTimeout)}).DialContext(ctx, network, address)
+				},
 				MaxIdleConnsPerHost: 8,
 				IdleConnTimeout:     time.Minute,
 			},
@@ -117,6 +119,8 @@ func (c *Client) call(ctx context.Context, method string, body, answer any, path
 }
 
 func (c *Client) exchange(ctx context.Context, method string, body, answer any, path []string) error {
+	ctx, cancel := pace.Limit(ctx, requestTimeout)
+	defer cancel()
 	request, err := c.newRequest(ctx, method, body, path)
 	if err != nil {
 		return err
