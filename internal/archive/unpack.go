@@ -3,14 +3,17 @@ package archive
 import (
 	"archive/tar"
 	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"strings"
 )
 
 // Unpack writes an archive file's folders, files and links into dir, without the first strip parts of their names.
-// Nothing is written outside dir, whatever the names and links say.
+// Nothing is written outside dir, and no link is made that leads out of it, so later writes stay inside too.
 func Unpack(file, dir string, strip int) error {
 	content, err := os.Open(file)
 	if err != nil {
@@ -42,10 +45,10 @@ func Unpack(file, dir string, strip int) error {
 			return root.MkdirAll(name, 0o755)
 		case tar.TypeSymlink:
 			_ = root.Remove(name)
-			return root.Symlink(header.Linkname, name)
+			return symlink(root, header.Linkname, name)
 		case tar.TypeLink:
 			_ = root.Remove(name)
-			return root.Link(shorten(header.Linkname), name)
+			return link(root, shorten(header.Linkname), name)
 		case tar.TypeReg:
 			out, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, header.FileInfo().Mode().Perm()|0o600)
 			if err != nil {
@@ -56,4 +59,32 @@ func Unpack(file, dir string, strip int) error {
 		}
 		return nil
 	})
+}
+
+// symlink makes a link that stays inside root. A clean target climbs only at its start, through real folders, so no
+// other link can change how far.
+func symlink(root *os.Root, target, name string) error {
+	top, err := filepath.EvalSymlinks(root.Name())
+	if err != nil {
+		return err
+	}
+	parent, err := filepath.EvalSymlinks(filepath.Join(top, path.Dir(name)))
+	if err != nil {
+		return err
+	}
+	if parent, err = filepath.Rel(top, parent); err != nil {
+		return err
+	}
+	if path.IsAbs(target) || !filepath.IsLocal(filepath.Join(parent, target)) {
+		return fmt.Errorf("the link %s escapes to %s", name, target)
+	}
+	return root.Symlink(path.Clean(target), name)
+}
+
+// link refuses a second name for a symbolic link, whose target would mean something else there.
+func link(root *os.Root, target, name string) error {
+	if info, err := root.Lstat(target); err == nil && info.Mode().Type() == fs.ModeSymlink {
+		return fmt.Errorf("%s is a hard link to the symbolic link %s", name, target)
+	}
+	return root.Link(target, name)
 }

@@ -117,6 +117,11 @@ func TestGetKubeKeepsTheTreeAfterABadDownload(t *testing.T) {
 	for want, change := range map[string]func(map[string][]byte){
 		"wrong checksum": func(files map[string][]byte) { files["kubernetes.tar.gz"] = tarOf() },
 		"404":            func(files map[string][]byte) { delete(files, serverTarball(runtime.GOARCH)) },
+		"platforms escapes": func(files map[string][]byte) {
+			// The next archive goes below this name.
+			files["kubernetes.tar.gz"] = tarOf(&tar.Header{Name: "kubernetes/platforms", Typeflag: tar.TypeSymlink, Linkname: "../.."})
+			delete(files, "kubernetes.tar.gz.sha512")
+		},
 		"escapes": func(files map[string][]byte) {
 			files["kubernetes-test-portable.tar.gz"] = tarOf(
 				&tar.Header{Name: "kubernetes/link", Typeflag: tar.TypeSymlink, Linkname: "../../kubernetes"}, &tar.Header{Name: "kubernetes/link/version"})
