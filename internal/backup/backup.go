@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"path/filepath"
 	"time"
 
 	"github.com/kube-up/kube-up/internal/state"
@@ -95,13 +96,27 @@ func Read(r io.Reader, source string, snapshot io.Writer) (*state.State, error) 
 		// Decode's advice is for a cluster's own state file.
 		return nil, damaged(errors.Unwrap(err))
 	}
-	return cluster, err
+	if err != nil {
+		return nil, err
+	}
+	// A master would refuse these too, but only after the restore had replaced the cluster's objects.
+	for name := range cluster.Addons {
+		if !filepath.IsLocal(name) {
+			return nil, damaged(fmt.Errorf("the path of its addon %q leads out of its folder", name))
+		}
+	}
+	return cluster, nil
 }
 
 func expect(archive *tar.Reader, name string) error {
 	entry, err := archive.Next()
-	if err == nil && entry.Name != name {
+	switch {
+	case err != nil:
+		return err
+	case entry.Name != name:
 		return fmt.Errorf("it holds %q where %s should be", entry.Name, name)
+	case entry.Typeflag != tar.TypeReg:
+		return fmt.Errorf("its %s is not a regular file", name)
 	}
-	return err
+	return nil
 }

@@ -1,21 +1,26 @@
 package backup
 
 import (
+	"archive/tar"
 	"bytes"
+	"compress/gzip"
 	"errors"
 	"io"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
 
+	"github.com/kube-up/kube-up/internal/archive"
 	"github.com/kube-up/kube-up/internal/state"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
 const etcdData = "what etcd held"
 
-func written(t *testing.T, edit func(*state.State)) (*state.State, []byte) {
+func written(t testing.TB, edit func(*state.State)) (*state.State, []byte) {
 	cluster, err := state.New(config.Default())
 	if err != nil {
 		t.Fatal(err)
@@ -60,6 +65,74 @@ func TestBadStateDoesNotAdviseRemoval(t *testing.T) {
 	if _, err := Read(bytes.NewReader(file), "file", io.Discard); err == nil || strings.Contains(err.Error(), "down") || !strings.Contains(err.Error(), "keys") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestAddonCannotLeaveItsFolder(t *testing.T) {
+	for _, name := range []string{"../../manifests/pod.yaml", "/etc/pod.yaml"} {
+		_, file := written(t, func(cluster *state.State) { cluster.Addons = map[string][]byte{name: nil} })
+		if _, err := Read(bytes.NewReader(file), "file", io.Discard); err == nil || !strings.Contains(err.Error(), name) {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+// around returns a backup of a sound header and then one member.
+func around(t testing.TB, member tar.Header) []byte {
+	_, sound := written(t, func(*state.State) {})
+	var file bytes.Buffer
+	compressed := gzip.NewWriter(&file)
+	out := tar.NewWriter(compressed)
+	err := archive.Walk(bytes.NewReader(sound), func(header *tar.Header, content io.Reader) error {
+		if header.Name != headerName {
+			return out.WriteHeader(&member)
+		}
+		err := out.WriteHeader(header)
+		_, copyErr := io.Copy(out, content)
+		return errors.Join(err, copyErr)
+	})
+	if err := errors.Join(err, out.Close(), compressed.Close()); err != nil {
+		t.Fatal(err)
+	}
+	return file.Bytes()
+}
+
+func TestOtherNamesAndLinksAreRefused(t *testing.T) {
+	outside := t.TempDir()
+	t.Chdir(outside)
+	for _, member := range []tar.Header{
+		{Name: "../" + filepath.Base(outside) + "/" + snapshotName},
+		{Name: outside + "/" + snapshotName},
+		{Name: snapshotName, Typeflag: tar.TypeSymlink, Linkname: outside + "/file"},
+		{Name: snapshotName, Typeflag: tar.TypeLink, Linkname: outside + "/file"},
+	} {
+		if _, err := Read(bytes.NewReader(around(t, member)), "file", io.Discard); err == nil || !strings.HasPrefix(err.Error(), "file is damaged") {
+			t.Errorf("%s to %q: got %v", member.Name, member.Linkname, err)
+		}
+	}
+	if left, _ := os.ReadDir(outside); len(left) > 0 {
+		t.Errorf("wrote %v", left)
+	}
+}
+
+// FuzzRead compresses its input, since gzip's checksum would stop nearly every change.
+func FuzzRead(f *testing.F) {
+	_, file := written(f, func(*state.State) {})
+	compressed, err := gzip.NewReader(bytes.NewReader(file))
+	if err != nil {
+		f.Fatal(err)
+	}
+	plain, _ := io.ReadAll(compressed)
+	f.Add(plain)
+	f.Fuzz(func(t *testing.T, plain []byte) {
+		var file bytes.Buffer
+		compressed, _ := gzip.NewWriterLevel(&file, gzip.NoCompression)
+		_, _ = compressed.Write(plain)
+		_ = compressed.Close()
+		cluster, err := Read(&file, "file", io.Discard)
+		if err == nil && !cluster.Roots.Complete() || err != nil && !strings.HasPrefix(err.Error(), "file ") {
+			t.Errorf("got %+v, %v", cluster, err)
+		}
+	})
 }
 
 type fullDisk struct{}

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"time"
 
 	certutil "k8s.io/client-go/util/cert"
@@ -50,6 +51,15 @@ type Roots struct {
 	ServiceAccountKey string `json:"serviceAccountKey"`
 }
 
+func authorities() []Authority { return []Authority{Cluster, Etcd, FrontProxy, Agent} }
+
+// Complete reports whether there are roots, and they lack no key.
+func (r *Roots) Complete() bool {
+	return r != nil && r.ServiceAccountKey != "" && !slices.ContainsFunc(authorities(), func(authority Authority) bool {
+		return r.Authorities[authority].Cert == "" || r.Authorities[authority].Key == ""
+	})
+}
+
 // Identity describes a certificate to issue.
 type Identity struct {
 	Name           string
@@ -64,7 +74,7 @@ type Identity struct {
 // NewRoots makes fresh keys for a cluster.
 func NewRoots(now time.Time) (*Roots, error) {
 	roots := &Roots{Authorities: map[Authority]KeyPair{}}
-	for _, authority := range []Authority{Cluster, Etcd, FrontProxy, Agent} {
+	for _, authority := range authorities() {
 		pair, err := sign(&x509.Certificate{
 			Subject:               pkix.Name{CommonName: "kube-up-" + string(authority) + "-ca"},
 			NotBefore:             now.Add(-clockSkew),

@@ -101,7 +101,7 @@ func Decode(data []byte, source string) (*State, error) {
 	if err == nil {
 		err = json.Unmarshal(data, s)
 	}
-	if err == nil && (s.Version < 1 || s.ID == "" || s.Roots == nil) {
+	if err == nil && (s.Version < 1 || s.ID == "" || !s.Roots.Complete()) {
 		err = errors.New("it lacks a version, an id or keys")
 	}
 	if err != nil {
