@@ -46,6 +46,38 @@ func TestCondaProgramsDoNotDependOnThePrefix(t *testing.T) {
 	}
 }
 
+// The client unpacks conda packages. Of what it leaves, only contents reach the cache: no name and no link.
+func TestCondaNamesCannotLeaveTheCache(t *testing.T) {
+	top := t.TempDir()
+	prefix, library := filepath.Join(top, "env"), elftest.File(elfhead.Head{}, "library")
+	writeTree(t, top, map[string][]byte{
+		"env/bin/real": elftest.File(elfhead.Head{Needed: []string{"../../outside.so"}, SearchPath: prefix + "/lib"}, ""),
+		"outside.so":   library,
+	})
+	if err := os.Symlink("real", filepath.Join(prefix, "bin/runc")); err != nil {
+		t.Fatal(err)
+	}
+	dir := t.TempDir()
+	w, err := cache(dir).open(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer w.close()
+	blobs, err := conda{}.collect(t.Context(), w, prefix, runc("amd64"))
+	if err != nil || len(blobs) != 2 || blobs[1].Name != "outside.so" {
+		t.Fatalf("got %v, %v", blobs, err)
+	}
+	for _, b := range blobs {
+		path := w.program(b).Path
+		if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || !strings.HasPrefix(path, dir) || filepath.Base(path) != b.SHA256 {
+			t.Errorf("%s is stored as %s: %v", b.Name, path, err)
+		}
+	}
+	if data, _ := os.ReadFile(filepath.Join(top, "outside.so")); !bytes.Equal(data, library) {
+		t.Error("the file outside changed")
+	}
+}
+
 func TestSourcesAreTriedInOrder(t *testing.T) {
 	installClient(t, "micromamba", `
 while [ "$1" != --prefix ]; do shift; done

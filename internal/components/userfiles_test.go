@@ -87,9 +87,11 @@ func TestArchiveCannotWriteOutside(t *testing.T) {
 	members[strings.Repeat("../", 20)+outside+"/file"] = []byte("x")
 	data := tarball(members,
 		tar.Header{Typeflag: tar.TypeSymlink, Name: "link", Linkname: outside},
+		tar.Header{Typeflag: tar.TypeLink, Name: "link/kubelet", Linkname: options.Extra["kube-up"]},
 		tar.Header{Typeflag: tar.TypeSymlink, Name: "kubelet", Linkname: options.Extra["kube-up"]})
 	set := obtain(t, options, config.Spec{Kubernetes: writeFile(t, filepath.Join(t.TempDir(), "k.tgz"), data)})
 	wantContent(t, set, "kubelet", string(ownProgram("amd64", "1.35.0")))
+	wantContent(t, set, "kube-up", "agent")
 	if written, _ := os.ReadDir(outside); len(written) > 0 {
 		t.Errorf("wrote %v", written)
 	}

@@ -136,6 +136,30 @@ func TestTags(t *testing.T) {
 	}
 }
 
+// Only containerd unpacks an image.
+func TestTagsWritesAndFollowsNothing(t *testing.T) {
+	outside := t.TempDir()
+	t.Chdir(outside)
+	index := filepath.Join(outside, "manifest.json")
+	if err := os.WriteFile(index, []byte(`[{"Config": "manifest.json", "RepoTags": ["outside"]}]`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, link := range []byte{tar.TypeSymlink, tar.TypeLink} {
+		var data bytes.Buffer
+		w := tar.NewWriter(&data)
+		for _, header := range []tar.Header{{Name: "../" + filepath.Base(outside) + "/a"}, {Name: outside + "/b"}, {Name: "manifest.json", Typeflag: link, Linkname: index}} {
+			_ = w.WriteHeader(&header)
+		}
+		_ = w.Close()
+		if tags, err := Tags(&data); err == nil || !strings.Contains(err.Error(), "manifest.json is not that of") {
+			t.Errorf("got %q, %v", tags, err)
+		}
+	}
+	if entries, _ := os.ReadDir(outside); len(entries) != 1 {
+		t.Errorf("outside are %v", entries)
+	}
+}
+
 func FuzzTags(f *testing.F) {
 	f.Add(docker(`["app"]`))
 	f.Add(oci(`"io.containerd.image.name":"r.example/a:1"`))

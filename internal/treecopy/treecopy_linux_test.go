@@ -57,3 +57,34 @@ func TestCopyIsExact(t *testing.T) {
 		t.Errorf("the attribute was lost: %v", err)
 	}
 }
+
+func TestCopyFollowsNoLink(t *testing.T) {
+	source, outside := t.TempDir(), t.TempDir()
+	target, secret := filepath.Join(t.TempDir(), "copy"), filepath.Join(outside, "secret")
+	links := map[string]string{"folder": outside, "file": secret, "relative": "../" + filepath.Base(outside) + "/secret"}
+	err := os.WriteFile(secret, []byte("secret"), 0o600)
+	for name, destination := range links {
+		err = errors.Join(err, os.Symlink(destination, filepath.Join(source, name)))
+	}
+	err = errors.Join(err, os.Link(secret, filepath.Join(source, "hard")))
+	var before, after unix.Stat_t
+	mutable := func(string) bool { return false }
+	if err := errors.Join(err, unix.Stat(secret, &before), Copy(t.Context(), source, target, mutable)); err != nil {
+		t.Fatal(err)
+	}
+	for name, destination := range links {
+		if got, err := os.Readlink(filepath.Join(target, name)); got != destination {
+			t.Errorf("%s became a link to %q: %v", name, got, err)
+		}
+	}
+	if err := Copy(t.Context(), source, filepath.Join(target, "folder"), mutable); !errors.Is(err, os.ErrExist) {
+		t.Errorf("a target that is a link: %v", err)
+	}
+	if err := errors.Join(os.WriteFile(filepath.Join(target, "hard"), nil, 0o600), unix.Stat(secret, &after)); err != nil {
+		t.Fatal(err)
+	}
+	after.Atim = before.Atim
+	if entries, _ := os.ReadDir(outside); len(entries) != 1 || after != before {
+		t.Errorf("outside are %v, and the file went from %+v to %+v", entries, before, after)
+	}
+}

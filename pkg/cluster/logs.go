@@ -64,6 +64,8 @@ func writeLog(dir, name string, content io.Reader) error {
 	if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
 		return err
 	}
+	// An earlier file of this name may be a hard link to one elsewhere.
+	_ = root.Remove(name)
 	file, err := root.Create(name)
 	if err != nil {
 		return err
