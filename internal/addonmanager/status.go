@@ -16,7 +16,8 @@ const (
 	StatusKey  = "status"
 )
 
-// Status is the health of all addons, as of one revision of the folder.
+// Status is the health of all addons, as of one revision of the folder. Package addons exports it and AddonStatus,
+// so their fields must stay.
 type Status struct {
 	Revision string        `json:"revision"`
 	Addons   []AddonStatus `json:"addons"`

@@ -8,28 +8,22 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/retry"
+
+	"github.com/kube-up/kube-up/internal/apierr"
 )
 
 // cordonedAnnotation tells our cordon from the user's, which Uncordon leaves.
 const cordonedAnnotation = "kube-up.dev/cordoned"
 
-func ignoreNotFound(err error) error {
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
-}
-
 // Cordon keeps new pods off a Node.
 func Cordon(ctx context.Context, client kubernetes.Interface, name string) error {
 	node, err := client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	if err != nil || node.Spec.Unschedulable {
-		return ignoreNotFound(err)
+		return apierr.IgnoreNotFound(err)
 	}
 	return setCordon(ctx, client, name, true, "true")
 }
@@ -38,7 +32,7 @@ func Cordon(ctx context.Context, client kubernetes.Interface, name string) error
 func Uncordon(ctx context.Context, client kubernetes.Interface, name string) error {
 	node, err := client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	if err != nil || node.Annotations[cordonedAnnotation] == "" {
-		return ignoreNotFound(err)
+		return apierr.IgnoreNotFound(err)
 	}
 	return setCordon(ctx, client, name, false, nil)
 }
@@ -88,7 +82,7 @@ type Marks struct {
 
 // Remark replaces one set of marks with another, since a kubelet sets them only when it registers.
 func Remark(ctx context.Context, client kubernetes.Interface, name string, before, after Marks) error {
-	return ignoreNotFound(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+	return apierr.IgnoreNotFound(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		node, err := client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
 			return err

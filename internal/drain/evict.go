@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/kubernetes"
+
+	"github.com/kube-up/kube-up/internal/apierr"
 )
 
 // Policy says which pods Evict spares.
@@ -57,7 +59,7 @@ func evict(ctx context.Context, client kubernetes.Interface, pod corev1.Pod, pol
 	// With retries, a budget's Retry-After would stall the drain for ten seconds a time.
 	err = client.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
 		SubResource("eviction").MaxRetries(0).Body(eviction).Do(ctx).Error()
-	return "is terminating", ignoreNotFound(err)
+	return "is terminating", apierr.IgnoreNotFound(err)
 }
 
 // isLastReady reports whether a pod is the only one that serves of several that its controller wants.
@@ -68,7 +70,7 @@ func isLastReady(ctx context.Context, client kubernetes.Interface, pod corev1.Po
 	}
 	replicas, selector, err := scaleOf(ctx, client, pod.Namespace, owner)
 	if err != nil || replicas < 2 {
-		return false, ignoreNotFound(err)
+		return false, apierr.IgnoreNotFound(err)
 	}
 	others, err := client.CoreV1().Pods(pod.Namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(selector)})
 	if err != nil {

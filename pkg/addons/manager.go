@@ -35,23 +35,16 @@ func (m Manager) Run(ctx context.Context) error {
 	return addonmanager.Run(ctx, m.Config, m.Dir, m.Identity, cmp.Or(m.Log, slog.Default()))
 }
 
-// Status is the health of a cluster's addons.
-type Status struct {
-	// Revision is the content of the folder's .revision file, and is empty while the folder is being rewritten.
-	Revision string        `json:"revision"`
-	Addons   []AddonStatus `json:"addons"`
-}
+// Status is the health of a cluster's Addons. Its Revision is the content of the folder's .revision file, and is
+// empty while the folder is being rewritten.
+type Status = addonmanager.Status
 
-// AddonStatus is the health of one addon. The names of users' addons start with "user/".
-type AddonStatus struct {
-	Name string `json:"name"`
-	// Healthy means that all objects are applied, and that their workloads and APIs are available.
-	Healthy bool `json:"healthy"`
-	// Message says what has failed, or what the addon is waiting for.
-	Message string `json:"message,omitempty"`
-	// Rejected means that the API server keeps calling one of its objects invalid, so it is no use to wait.
-	Rejected bool `json:"rejected,omitempty"`
-}
+// AddonStatus is the health of one addon:
+//   - Name starts with "user/" for users' addons.
+//   - Healthy means that all objects are applied, and that their workloads and APIs are available.
+//   - Message says what has failed, or what the addon is waiting for.
+//   - Rejected means that the API server keeps calling one of its objects invalid, so it is no use to wait.
+type AddonStatus = addonmanager.AddonStatus
 
 // ReadStatus returns what the cluster's manager last published. Until there is any, the error is the API's NotFound.
 func ReadStatus(ctx context.Context, client kubernetes.Interface) (Status, error) {

@@ -26,6 +26,7 @@ import (
 	volumeutil "k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
 
+	"github.com/kube-up/kube-up/internal/apierr"
 	"github.com/kube-up/kube-up/internal/cloud/local/cloudapi"
 	"github.com/kube-up/kube-up/internal/nodeconfig"
 )
@@ -69,7 +70,7 @@ func (p *provisioner) start(ctx context.Context) error {
 func (p *provisioner) syncClaim(ctx context.Context, name cache.ObjectName) error {
 	claim, err := p.caches.Core().V1().PersistentVolumeClaims().Lister().PersistentVolumeClaims(name.Namespace).Get(name.Name)
 	if err != nil {
-		return ignoreNotFound(err)
+		return apierr.IgnoreNotFound(err)
 	}
 	// Kubernetes sets the annotation once it has found no existing volume that fits.
 	if claim.Annotations[volumeutil.AnnStorageProvisioner] != provisionerName || claim.Spec.VolumeName != "" || claim.DeletionTimestamp != nil {
@@ -216,11 +217,4 @@ func volumeFor(claim *v1.PersistentVolumeClaim, class *storagev1.StorageClass, n
 			}},
 		},
 	}
-}
-
-func ignoreNotFound(err error) error {
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
 }

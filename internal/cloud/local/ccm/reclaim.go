@@ -13,18 +13,19 @@ import (
 	cloudprovider "k8s.io/cloud-provider"
 	volumeutil "k8s.io/component-helpers/storage/volume"
 
+	"github.com/kube-up/kube-up/internal/apierr"
 	"github.com/kube-up/kube-up/internal/nodeconfig"
 )
 
 func (p *provisioner) syncVolume(ctx context.Context, name cache.ObjectName) error {
 	volume, err := p.caches.Core().V1().PersistentVolumes().Lister().Get(name.Name)
 	if err != nil || !needsReclaiming(volume) && !needsLettingGo(volume) {
-		return ignoreNotFound(err)
+		return apierr.IgnoreNotFound(err)
 	}
 	// Data is never deleted on the word of a cache: the policy may just have changed to Retain.
 	volumes := p.client.CoreV1().PersistentVolumes()
 	if volume, err = volumes.Get(ctx, name.Name, metav1.GetOptions{}); err != nil {
-		return ignoreNotFound(err)
+		return apierr.IgnoreNotFound(err)
 	}
 	if needsReclaiming(volume) {
 		if err := p.removeFolder(ctx, volume); err != nil {
@@ -33,14 +34,14 @@ func (p *provisioner) syncVolume(ctx context.Context, name cache.ObjectName) err
 		}
 		if volume.DeletionTimestamp == nil {
 			// The deletion brings the volume back here, to lose its finalizer.
-			return ignoreNotFound(volumes.Delete(ctx, volume.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &volume.UID}}))
+			return apierr.IgnoreNotFound(volumes.Delete(ctx, volume.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &volume.UID}}))
 		}
 	}
 	if needsLettingGo(volume) {
 		volume.Finalizers = slices.DeleteFunc(volume.Finalizers, func(finalizer string) bool { return finalizer == folderFinalizer })
 		_, err = volumes.Update(ctx, volume, metav1.UpdateOptions{})
 	}
-	return ignoreNotFound(err)
+	return apierr.IgnoreNotFound(err)
 }
 
 func needsReclaiming(volume *v1.PersistentVolume) bool {
