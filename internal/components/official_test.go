@@ -157,6 +157,20 @@ func TestOwnServerHasNoStandIn(t *testing.T) {
 	obtain(t, options, released())
 }
 
+func TestOnlyOwnServersPassWithoutTheOfficialSource(t *testing.T) {
+	for address, own := range map[string]bool{
+		"": false, "https://dl.k8s.io": false, "http://dl.k8s.io/release": false, "https://DL.k8s.io:443/ci": false,
+		"https://storage.googleapis.com/k8s-release-dev/ci": false, "https://storage.googleapis.com/mine": true, "https://dl.k8s.io.example": true,
+	} {
+		if got := (Release{options: Options{ReleaseURL: address, Sources: []string{SourceConda}}}).Allowed(); got != own {
+			t.Errorf("%q is allowed: %t", address, got)
+		}
+		if (Release{options: Options{ReleaseURL: address}}).Allowed() {
+			t.Errorf("%q is allowed with no source", address)
+		}
+	}
+}
+
 func TestKubectl(t *testing.T) {
 	server := serveReleases(t)
 	url := "/dl.k8s.io/release/v1.34.3/bin/" + host().os + "/" + host().arch + "/kubectl"

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -17,8 +18,13 @@ const kubernetesDownloads = "https://dl.k8s.io"
 
 // isOwnServer reports whether a release URL is the user's, whose builds no other source can stand in for.
 func isOwnServer(releaseURL string) bool {
-	projects := []string{kubernetesDownloads + "/", "https://cdn.dl.k8s.io/", "https://storage.googleapis.com/kubernetes-release", "https://storage.googleapis.com/k8s-release"}
-	return releaseURL != "" && !slices.ContainsFunc(projects, func(prefix string) bool { return strings.HasPrefix(releaseURL+"/", prefix) })
+	parsed, err := url.Parse(releaseURL)
+	if err != nil || releaseURL == "" {
+		return false
+	}
+	place := strings.ToLower(parsed.Hostname()) + parsed.Path + "/"
+	projects := []string{"dl.k8s.io/", "cdn.dl.k8s.io/", "storage.googleapis.com/kubernetes-release", "storage.googleapis.com/k8s-release"}
+	return !slices.ContainsFunc(projects, func(prefix string) bool { return strings.HasPrefix(place, prefix) })
 }
 
 // isCIBuild reports whether a version is that of a commit with no tag.
@@ -62,14 +68,16 @@ func FindRelease(ctx context.Context, options Options, name string) (release Rel
 // Allowed reports whether the options allow Save.
 func (r Release) Allowed() bool { return r.options.mayDownload(isOwnServer(r.options.ReleaseURL)) }
 
+// mayDownload lets the user's own server pass under any list of sources but the empty one: naming it is the more
+// specific wish, and a release from another source would be the wrong Kubernetes.
 func (o Options) mayDownload(fromOwnServer bool) bool {
 	return slices.Contains(o.Sources, SourceOfficial) || fromOwnServer && len(o.Sources) > 0
 }
 
 // Save downloads one of the release's archives to a file, and verifies it.
 func (r Release) Save(ctx context.Context, name, path string) error {
-	source, url := newOfficial(r.options.Mirror), archiveFolder(r.options.ReleaseURL, r.Version)+"/"+name
-	d := download{url: url, sumURL: url + ".sha512", sumOptional: isOwnServer(r.options.ReleaseURL)}
+	source, address := newOfficial(r.options.Mirror), archiveFolder(r.options.ReleaseURL, r.Version)+"/"+name
+	d := download{url: address, sumURL: address + ".sha512", sumOptional: isOwnServer(r.options.ReleaseURL)}
 	return progress.Step(ctx, "Download "+name, func(ctx context.Context) error {
 		sum, err := source.checksum(ctx, d)
 		if err != nil {
