@@ -15,6 +15,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/kube-up/kube-up/internal/progress"
 )
 
 const foreign = `apiVersion: v1
@@ -182,6 +184,11 @@ func TestLocks(t *testing.T) {
 	put(t, path+".lock", "")
 	expectBlocked("kubectl")
 
+	// kubectl finishes once kube-up is waiting for it.
+	waiting := progress.WithListener(t.Context(), func(progress.Event) { _ = os.Remove(path + ".lock") })
+	_, err = Merge(waiting, path, entry("c0"))
+	must(t, err)
+
 	put(t, path+".lock", lockMark) // as a killed kube-up leaves it
 	var group errgroup.Group
 	for i := range 8 {
@@ -193,5 +200,12 @@ func TestLocks(t *testing.T) {
 	must(t, group.Wait())
 	if left, _ := os.ReadDir(filepath.Dir(path)); len(left) != 1 || len(read(t, path).Clusters) != 8 {
 		t.Errorf("parallel merges left %v with %d clusters", left, len(read(t, path).Clusters))
+	}
+	for i := range 7 {
+		group.Go(func() error { return Remove(t.Context(), path, fmt.Sprint("id-c", i)) })
+	}
+	must(t, group.Wait())
+	if left := read(t, path).Clusters; len(left) != 1 || left["c7"] == nil {
+		t.Errorf("parallel removals left %v", left)
 	}
 }
