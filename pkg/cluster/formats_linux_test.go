@@ -97,19 +97,26 @@ func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 		_, err := deleteSnapshotOperation.Call(t.Context(), false, home.Snapshot("base"), stream.IO{})
 		return []error{cloneBase(t, home), err}
 	}
+	useCluster := func(t *testing.T, home state.Home) (failures []error) {
+		// Every operation opens the cluster in one of these ways, down too.
+		for _, needs := range []access{reads, changes, creates, inspects} {
+			_, err := openNamed(t, home, "old", needs)
+			failures = append(failures, err)
+		}
+		return failures
+	}
 	for file, use := range map[string]func(*testing.T, state.Home) []error{
-		"snapshots/base/snapshot.json": useSnapshot,
-		"snapshots/base/state.json":    useSnapshot,
-		"clusters/old/state.json": func(t *testing.T, home state.Home) (failures []error) {
+		"snapshots/base/snapshot.json":        useSnapshot,
+		"snapshots/base/state.json":           useSnapshot,
+		"snapshots/base/local/inventory.json": useSnapshot,
+		"snapshots/base/local/cloud.json":     useSnapshot,
+		"clusters/old/local/inventory.json":   useCluster,
+		"clusters/old/local/cloud.json":       useCluster,
+		"clusters/old/state.json": func(t *testing.T, home state.Home) []error {
 			if summary := summarizeDir(t.Context(), home.Cluster("old")); summary.State != "newer" {
 				t.Errorf("list calls it %s", summary.State)
 			}
-			// Every operation opens the cluster in one of these ways, down too.
-			for _, needs := range []access{reads, changes, creates, inspects} {
-				_, err := openNamed(t, home, "old", needs)
-				failures = append(failures, err)
-			}
-			return failures
+			return useCluster(t, home)
 		},
 		"old.backup": func(t *testing.T, home state.Home) []error {
 			return []error{New(config.Spec{Name: "old"}, Options{}).Restore(t.Context(), filepath.Join(string(home), "old.backup"))}
@@ -122,7 +129,8 @@ func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 			if file == "old.backup" {
 				newer = gzippedTar(t, "backup.json", newer)
 			}
-			if err := os.WriteFile(filepath.Join(string(home), file), newer, 0o600); err != nil {
+			path := filepath.Join(string(home), file)
+			if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, newer, 0o600)); err != nil {
 				t.Fatal(err)
 			}
 			before := tree(t, home)

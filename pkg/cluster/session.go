@@ -98,7 +98,7 @@ func (s *session) connect(ctx context.Context) (err error) {
 	if s.isLocal() {
 		s.local = newLocal(s.dir())
 		s.provider = s.local
-		return nil
+		return s.local.CheckFormat()
 	}
 	if s.Spec, err = withProject(ctx, s.Spec, s.UseGcloud); err != nil {
 		return err

@@ -89,7 +89,9 @@ func loadSnapshot(dir state.Dir) (header snapshotHeader, st *state.State, err er
 	if err != nil {
 		return header, nil, err
 	}
-	st, err = dir.Load()
+	if st, err = dir.Load(); err == nil {
+		err = newLocal(dir).CheckFormat()
+	}
 	return header, st, err
 }
 
@@ -195,6 +197,9 @@ var deleteSnapshotOperation = elevate.Define("delete-snapshot", func(ctx context
 	}
 	defer unlock()
 	if _, _, err := loadSnapshot(dir); errors.As(err, new(*state.NewerError)) {
+		return true, err
+	}
+	if err := newLocal(dir).CheckFormat(); err != nil {
 		return true, err
 	}
 	_ = dir.Discard()

@@ -130,6 +130,16 @@ func readVersioned(path string, value any) error {
 	return files.ReadJSON(path, value)
 }
 
+// CheckFormat fails if a later release wrote the folder, and for no other reason.
+func (p *Provider) CheckFormat() error {
+	for _, path := range []string{p.dir.inventoryFile(), p.dir.stateFile()} {
+		if err := readVersioned(path, &struct{}{}); errors.Is(err, errNewerFormat) {
+			return err
+		}
+	}
+	return nil
+}
+
 func (f folder) readInventory() (*inventory, error) {
 	var v inventory
 	err := readVersioned(f.inventoryFile(), &v)

@@ -26,6 +26,9 @@ func (*Provider) Diagnose(config.Spec) []Finding {
 // Check needs Linux.
 func (*Provider) Check(context.Context, cloud.Plan) error { return errNotLinux }
 
+// CheckFormat has no folder to check.
+func (*Provider) CheckFormat() error { return nil }
+
 // Prepare needs Linux.
 func (*Provider) Prepare(context.Context, cloud.Plan) (cloud.Network, error) {
 	return cloud.Network{}, errNotLinux

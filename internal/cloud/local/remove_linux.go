@@ -136,7 +136,7 @@ func (p *Provider) Destroy(ctx context.Context) (found bool, err error) {
 	if p.dir == "" {
 		return false, errors.New("the local provider has no folder")
 	}
-	if _, err := p.dir.readInventory(); errors.Is(err, errNewerFormat) {
+	if err := p.CheckFormat(); err != nil {
 		return true, err
 	}
 	// A full disk may have no room for a lock file, and then needs Destroy the most.
