@@ -32,6 +32,7 @@ const (
 
 type agent struct {
 	machine render.Machine
+	booted  time.Time
 	store   *store
 	// changed wakes the main loop when the store holds something new to apply.
 	changed             chan struct{}
@@ -70,6 +71,7 @@ func Main(ctx context.Context) error {
 	}
 	a := &agent{
 		machine:      observeMachine(instance),
+		booted:       booted,
 		store:        store,
 		changed:      make(chan struct{}, 1),
 		containerd:   &daemon{},

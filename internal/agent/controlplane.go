@@ -6,10 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -123,6 +123,9 @@ func (r *round) startControllers(ctx context.Context) error {
 // openCluster applies the bootstrap objects and begins to admit workers, whose start then overlaps the API server's.
 func (r *round) openCluster(ctx context.Context) error {
 	c := r.api
+	if err := r.resetOwnNode(ctx, c.client); err != nil {
+		return err
+	}
 	if err := addonmanager.Apply(ctx, r.restConfig(), r.output.Bootstrap); err != nil {
 		return err
 	}
@@ -137,7 +140,7 @@ func (r *round) openCluster(ctx context.Context) error {
 	}
 	go c.approveCertificates(ctx)
 	go func() {
-		_ = retry(ctx, retryDelay, logError, func() error { return c.labelMaster(ctx, r.machine.Name) })
+		_ = retry(ctx, retryDelay, logError, func() error { return r.followOwnNode(ctx) })
 	}()
 	r.controlPlane.set(c)
 	return nil
@@ -156,7 +159,7 @@ func (r *round) newControlPlane(ctx context.Context) (c *controlPlane, err error
 		return nil, err
 	}
 	info, err := clientcmd.Write(clientcmdapi.Config{Clusters: map[string]*clientcmdapi.Cluster{"": {
-		Server:                   "https://" + netip.AddrPortFrom(r.config.Cloud.InternalEndpoint, nodeconfig.APIServerPort).String(),
+		Server:                   apiServerURL(r.config),
 		CertificateAuthorityData: []byte(r.config.ClusterCA),
 	}}})
 	c.clusterInfo = string(info)
@@ -182,8 +185,10 @@ func (c *controlPlane) releaseLeases(ctx context.Context, machine string) error 
 	return nil
 }
 
-// labelMaster gives this master's Node its role label, which a kubelet may not set, whenever it registers.
-func (c *controlPlane) labelMaster(ctx context.Context, name string) error {
+// followOwnNode gives this master's Node its role label, which a kubelet may not set, whenever it registers, and
+// notes its pod range.
+func (r *round) followOwnNode(ctx context.Context) error {
+	c, name := r.api, r.machine.Name
 	nodes := c.client.CoreV1().Nodes()
 	watcher, err := nodes.Watch(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()})
 	if err != nil {
@@ -197,6 +202,11 @@ func (c *controlPlane) labelMaster(ctx context.Context, name string) error {
 	}
 	patch := []byte(`{"metadata":{"labels":{` + labels + `}}}`)
 	for event := range watcher.ResultChan() {
+		if node, ok := event.Object.(*corev1.Node); ok {
+			if err := r.rememberPodRange(node); err != nil {
+				return err
+			}
+		}
 		if event.Type == watch.Added {
 			if _, err := nodes.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
 				return err

@@ -89,6 +89,11 @@ func (r *round) startContainerd(ctx context.Context) error {
 	if err := putFiles(r.output, render.Boot); err != nil {
 		return err
 	}
+	if r.config.IsMaster() && !r.kubelet.running() {
+		if err := r.recallPodRange(); err != nil {
+			return err
+		}
+	}
 	r.containerd.ensure(r.output.Containerd)
 	rules, err := newFirewall(r.config, metadataHost())
 	if err != nil {
@@ -128,6 +133,11 @@ func (r *round) importBaseImage(ctx context.Context) error {
 func (r *round) startKubelet(ctx context.Context) error {
 	if err := r.render(); err != nil {
 		return err
+	}
+	if !r.config.IsMaster() && !r.kubelet.running() {
+		if err := r.reportReboot(ctx); err != nil {
+			return err
+		}
 	}
 	earlier := r.watchedPods()
 	if err := r.watchStaticPods(); err != nil {

@@ -74,6 +74,10 @@ func (r *round) join(ctx context.Context) error {
 	return r.bootstrapKubelet(ctx, joined.BootstrapToken)
 }
 
+func apiServerURL(config nodeconfig.NodeConfig) string {
+	return "https://" + netip.AddrPortFrom(config.Cloud.InternalEndpoint, nodeconfig.APIServerPort).String()
+}
+
 // askMasters tries each other master until one answers.
 func (a *agent) askMasters(ctx context.Context, identity pki.KeyPair, ask func(context.Context, *agentapi.Client) error) error {
 	certificate, err := identity.TLS()
@@ -103,7 +107,7 @@ func (r *round) bootstrapKubelet(ctx context.Context, token string) error {
 	ctx, cancel := context.WithTimeout(ctx, bootstrapTokenLifetime)
 	defer cancel()
 	client, err := kubernetes.NewForConfig(&rest.Config{
-		Host:            "https://" + netip.AddrPortFrom(r.config.Cloud.InternalEndpoint, nodeconfig.APIServerPort).String(),
+		Host:            apiServerURL(r.config),
 		BearerToken:     token,
 		TLSClientConfig: rest.TLSClientConfig{CAData: []byte(r.config.ClusterCA)},
 	})

@@ -36,6 +36,7 @@ type stored struct {
 	// JoinEtcd is the membership that a later master found, and EtcdVoter whether it has been promoted since.
 	JoinEtcd  []string `json:"joinEtcd,omitempty"`
 	EtcdVoter bool     `json:"etcdVoter,omitempty"`
+	PodRange  podRange `json:"podRange,omitzero"`
 }
 
 type store struct {

@@ -82,7 +82,7 @@ func (c *Cluster) Usable() []Check {
 	return []Check{
 		{ControlPlaneCheck, []Part{c.Masters}},
 		{"Join the nodes", []Part{c.Agents, c.nodes}},
-		{"Reach the kubelets", []Part{c.defaults, c.kubelets}},
+		{"Reach the kubelets", []Part{c.leaders, c.defaults, c.kubelets}},
 		{"Start the addons", []Part{c.survivors, c.addonStatus}},
 		{"Try Services and DNS", []Part{c.Probes}},
 	}
@@ -94,7 +94,7 @@ func (c *Cluster) Problems(ctx context.Context) []Problem {
 	if slices.ContainsFunc(problems, Problem.IsAPIDown) {
 		return problems
 	}
-	problems = slices.Concat(problems, c.nodes(ctx), c.defaults(ctx), c.addons(ctx))
+	problems = slices.Concat(problems, c.nodes(ctx), c.leaders(ctx), c.defaults(ctx), c.addons(ctx))
 	// A machine's first problem explains its others.
 	machines := c.Machines
 	defer func() { c.Machines = machines }()

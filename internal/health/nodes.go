@@ -20,6 +20,7 @@ const (
 	apiServer         = "kube-apiserver"
 	controllerManager = "kube-controller-manager"
 	cloudManager      = "cloud-controller-manager"
+	scheduler         = "kube-scheduler"
 	kubelet           = "kubelet"
 	// ControlPlaneRole is the label and taint of masters.
 	ControlPlaneRole = "node-role.kubernetes.io/control-plane"

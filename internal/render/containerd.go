@@ -19,7 +19,7 @@ const (
 type table = map[string]any
 
 func (r *renderer) containerd() {
-	r.write(Boot, cniTemplatePath, 0o644, r.cniTemplate())
+	r.write(Boot, cniTemplatePath, 0o644, cniConfig("{{.PodCIDR}}"))
 	r.write(Boot, containerdConfigPath, 0o644, r.toml(r.containerdConfig()))
 	r.registries()
 	r.out.Containerd = r.daemon(Boot, "containerd", []string{"--config=" + containerdConfigPath}, nil, containerdConfigPath)
@@ -98,17 +98,20 @@ func (r *renderer) criRuntime() table {
 	return runtime
 }
 
-// cniTemplate is completed by containerd once the node has its pod range.
-func (r *renderer) cniTemplate() []byte {
+// CNIConfig is the file that containerd makes from its template for a node with this pod range.
+func CNIConfig(podRange string) File {
+	return File{Path: "/etc/cni/net.d/10-containerd-net.conflist", Mode: 0o644, Data: cniConfig(podRange)}
+}
+
+func cniConfig(podRange string) []byte {
 	ipam := table{
-		"type": "host-local", "subnet": "{{.PodCIDR}}", "routes": []table{{"dst": "0.0.0.0/0"}},
+		"type": "host-local", "subnet": podRange, "routes": []table{{"dst": "0.0.0.0/0"}},
 		// Leases end with the boot, as their pods do.
 		"dataDir": "/run/cni/networks",
 	}
-	data, err := json.MarshalIndent(table{"name": "k8s-pod-network", "cniVersion": "1.0.0", "plugins": []table{
+	data, _ := json.MarshalIndent(table{"name": "k8s-pod-network", "cniVersion": "1.0.0", "plugins": []table{
 		{"type": "ptp", "mtu": podMTU, "ipam": ipam},
 		{"type": "portmap", "capabilities": table{"portMappings": true}},
 	}}, "", "  ")
-	r.check("the CNI template", err)
 	return append(data, '\n')
 }

@@ -34,6 +34,10 @@ func (r *renderer) controllerManager() {
 	if lifetime := time.Duration(r.spec.Certificates.Lifetime); lifetime > 0 {
 		defaults["cluster-signing-duration"] = lifetime.String()
 	}
+	if r.Machine.Namespaced {
+		// A Node that was seen NotReady keeps its taint until the next look, by default 5 s later.
+		defaults["node-monitor-period"] = "250ms"
+	}
 	defaults["controllers"] = "*,bootstrap-signer-controller,token-cleaner-controller"
 	defaults["allocate-node-cidrs"] = "true"
 	if r.cloudAllocates() {
