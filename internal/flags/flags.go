@@ -34,8 +34,8 @@ type List []Flag
 func Parse(words []string) List {
 	var list List
 	for _, word := range words {
-		name, value, hasValue := strings.Cut(strings.TrimLeft(word, "-"), "=")
-		name = strings.ReplaceAll(name, "_", "-")
+		name, value, hasValue := strings.Cut(word, "=")
+		name = strings.TrimLeft(strings.ReplaceAll(name, "_", "-"), "-")
 		isFlag := strings.HasPrefix(word, "-") && name != "" && (name[0] < '0' || name[0] > '9')
 		switch last := len(list) - 1; {
 		case isFlag && hasValue:

@@ -7,7 +7,7 @@ import (
 )
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"--a=b|--c|d|--e", "-v|-1|--x_y==", "word|--||-"} {
+	for _, seed := range []string{"--a=b|--c|d|--e", "-v|-1|--x_y==", "word|--||-", "--_0|--_a"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, line string) {
