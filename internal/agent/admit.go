@@ -22,6 +22,7 @@ import (
 	bootstraputil "k8s.io/cluster-bootstrap/token/util"
 
 	"github.com/kube-up/kube-up/internal/agentapi"
+	"github.com/kube-up/kube-up/internal/apierr"
 	"github.com/kube-up/kube-up/internal/cloud"
 	"github.com/kube-up/kube-up/internal/render"
 )
@@ -158,12 +159,5 @@ func (c *controlPlane) createBootstrapToken(ctx context.Context, node string) (s
 	if err == nil {
 		_, err = c.client.CoreV1().ConfigMaps(metav1.NamespacePublic).Patch(ctx, bootstrapapi.ConfigMapClusterInfo, types.MergePatchType, patch, metav1.PatchOptions{})
 	}
-	return token, ignoreNotFound(err)
-}
-
-func ignoreNotFound(err error) error {
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
+	return token, apierr.IgnoreNotFound(err)
 }

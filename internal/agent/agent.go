@@ -65,7 +65,7 @@ func Main(ctx context.Context) error {
 	if err := logToFile(instance.config); err != nil {
 		return err
 	}
-	store, err := openStore(instance.config)
+	store, err := openStore(nodeconfig.AgentDir, instance.config)
 	if err != nil {
 		return err
 	}

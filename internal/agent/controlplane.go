@@ -25,6 +25,7 @@ import (
 	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 
 	"github.com/kube-up/kube-up/internal/addonmanager"
+	"github.com/kube-up/kube-up/internal/apierr"
 	"github.com/kube-up/kube-up/internal/cloud"
 	"github.com/kube-up/kube-up/internal/cloud/gce"
 	"github.com/kube-up/kube-up/internal/cloud/local/cloudapi"
@@ -177,7 +178,7 @@ func (c *controlPlane) releaseLeases(ctx context.Context, machine string) error 
 	for _, lease := range list.Items {
 		if holder := lease.Spec.HolderIdentity; holder != nil && strings.HasPrefix(*holder, machine+"_") {
 			unchanged := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &lease.ResourceVersion}}
-			if err := ignoreNotFound(leases.Delete(ctx, lease.Name, unchanged)); err != nil {
+			if err := apierr.IgnoreNotFound(leases.Delete(ctx, lease.Name, unchanged)); err != nil {
 				return err
 			}
 		}

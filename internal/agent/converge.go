@@ -94,7 +94,7 @@ func (r *round) startContainerd(ctx context.Context) error {
 			return err
 		}
 	}
-	r.containerd.ensure(r.output.Containerd)
+	r.containerd.ensure(ctx, r.output.Containerd)
 	rules, err := newFirewall(r.config, metadataHost())
 	if err != nil {
 		return err
@@ -145,15 +145,15 @@ func (r *round) startKubelet(ctx context.Context) error {
 	}
 	if !r.kubelet.runs(r.output.Kubelet) || r.kubeletMayBeStuck(earlier) {
 		r.kubelet.stop()
-		if err := r.stopReplacedPods(earlier); err != nil {
+		if err := r.stopReplacedPods(ctx, earlier); err != nil {
 			return err
 		}
 	}
 	if err := errors.Join(r.replaceFiles(r.output), putFiles(r.output, render.Boot), putFiles(r.output, render.Joined)); err != nil {
 		return err
 	}
-	r.containerd.ensure(r.output.Containerd)
-	r.kubelet.ensure(r.output.Kubelet)
+	r.containerd.ensure(ctx, r.output.Containerd)
+	r.kubelet.ensure(ctx, r.output.Kubelet)
 	return nil
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kube-up/kube-up/internal/agentapi"
 	"github.com/kube-up/kube-up/internal/nodeconfig"
+	"github.com/kube-up/kube-up/internal/pace"
 	"github.com/kube-up/kube-up/internal/render"
 )
 
@@ -40,12 +41,12 @@ type daemon struct {
 }
 
 // ensure starts the program, or restarts it if it has changed.
-func (d *daemon) ensure(want render.Daemon) {
+func (d *daemon) ensure(ctx context.Context, want render.Daemon) {
 	if d.runs(want) {
 		return
 	}
 	d.stop()
-	ctx, cancel := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	d.fingerprint, d.cancel, d.done = want.Fingerprint, cancel, make(chan struct{})
 	d.forgetExits()
 	d.noteStart()
@@ -130,6 +131,6 @@ func runDaemon(ctx context.Context, program render.Daemon) error {
 	// Under systemd the agent can die alone, and its successor starts the program afresh.
 	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setsid: true}
 	command.Cancel = func() error { return command.Process.Signal(os.Interrupt) }
-	command.WaitDelay = killDelay
+	command.WaitDelay = pace.Scale(ctx, killDelay)
 	return command.Run()
 }

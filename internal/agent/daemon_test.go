@@ -24,7 +24,7 @@ func TestDaemonRespawnsAndRestartsOnlyOnChange(t *testing.T) {
 	d := &daemon{}
 	defer d.stop()
 	for _, step := range [][2]string{{"a", "a\na\n"}, {"a", "a\na\n"}, {"b", "a\na\nb\n"}} {
-		d.ensure(program(step[0]))
+		d.ensure(t.Context(), program(step[0]))
 		for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
 			log, _ := os.ReadFile(filepath.Join(dir, "log"))
 			if string(log) == step[1] {

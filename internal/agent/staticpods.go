@@ -4,6 +4,7 @@ package agent
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"maps"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/kube-up/kube-up/internal/pace"
 	"github.com/kube-up/kube-up/internal/render"
 )
 
@@ -54,7 +56,7 @@ func (r *round) kubeletMayBeStuck(earlier []staticPod) bool {
 
 // stopReplacedPods ends the static pods that the next kubelet would not know as its own: it would start their
 // successors beside them, on the same ports and into a back-off. Another kubelet program knows none of them.
-func (r *round) stopReplacedPods(earlier []staticPod) error {
+func (r *round) stopReplacedPods(ctx context.Context, earlier []staticPod) error {
 	kubelet, _ := os.Readlink(program("kubelet"))
 	sameKubelet := kubelet == r.kubeletProgram
 	r.kubeletProgram = kubelet
@@ -65,7 +67,7 @@ func (r *round) stopReplacedPods(earlier []staticPod) error {
 		for _, pid := range processesOf(replaced) {
 			_ = syscall.Kill(pid, signal)
 		}
-		for deadline := time.Now().Add(podStopGrace); len(processesOf(replaced)) > 0 && time.Now().Before(deadline); {
+		for deadline := time.Now().Add(pace.Scale(ctx, podStopGrace)); len(processesOf(replaced)) > 0 && time.Now().Before(deadline); {
 			time.Sleep(apiPollInterval)
 		}
 	}

@@ -4,7 +4,6 @@ package agent
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -46,16 +45,13 @@ type store struct {
 }
 
 // openStore reads the agent's store, and takes the config from metadata unless the stored one is newer.
-func openStore(fromMetadata nodeconfig.NodeConfig) (*store, error) {
-	if err := os.MkdirAll(nodeconfig.AgentDir, 0o700); err != nil {
+func openStore(dir string, fromMetadata nodeconfig.NodeConfig) (*store, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	s := &store{path: filepath.Join(nodeconfig.AgentDir, "agent.json")}
-	if err := files.ReadJSON(s.path, &s.data); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	s := &store{path: filepath.Join(dir, "agent.json")}
+	if err := files.ReadVersioned(s.path, storeVersion, &s.data); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
-	}
-	if s.data.Version > storeVersion {
-		return nil, fmt.Errorf("%s has format %d, which needs a newer kube-up", s.path, s.data.Version)
 	}
 	key := s.data.Key
 	if key.Key == "" {

@@ -62,6 +62,26 @@ func ReadJSON(path string, value any) error {
 	return nil
 }
 
+// ErrNewerFormat marks a file that a later release wrote.
+var ErrNewerFormat = errors.New("use a newer kube-up")
+
+// ReadVersioned checks a JSON file's format before it reads the rest, whose shape a newer format may have changed.
+func ReadVersioned(path string, known int, value any) error {
+	var header struct {
+		Version int `json:"version"`
+	}
+	if err := ReadJSON(path, &header); err != nil {
+		return err
+	}
+	if header.Version > known {
+		return fmt.Errorf("%s has format %d, and this kube-up knows only %d; %w", path, header.Version, known, ErrNewerFormat)
+	}
+	if header.Version < 1 {
+		return fmt.Errorf("%s is damaged: it has no format version", path)
+	}
+	return ReadJSON(path, value)
+}
+
 // Lock waits for an exclusive lock, which also ends with the process. The holder may delete the file.
 func Lock(ctx context.Context, path string) (unlock func(), err error) {
 	for {

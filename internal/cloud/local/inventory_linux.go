@@ -20,10 +20,7 @@ import (
 // formatVersion covers the inventory, the controllers' state and the layout of the folder.
 const formatVersion = 1
 
-var (
-	errNewerFormat = errors.New("use a newer kube-up")
-	errNoCluster   = fmt.Errorf("the cluster has no machines yet; run kube-up up: %w", fs.ErrNotExist)
-)
+var errNoCluster = fmt.Errorf("the cluster has no machines yet; run kube-up up: %w", fs.ErrNotExist)
 
 func (f folder) path(names ...string) string {
 	return filepath.Join(append([]string{string(f)}, names...)...)
@@ -113,27 +110,10 @@ func (v *inventory) find(name string) *record {
 	return nil
 }
 
-// readVersioned checks a file's format before it reads the rest, whose shape a newer format may have changed.
-func readVersioned(path string, value any) error {
-	var header struct {
-		Version int `json:"version"`
-	}
-	if err := files.ReadJSON(path, &header); err != nil {
-		return err
-	}
-	if header.Version > formatVersion {
-		return fmt.Errorf("%s has format %d, and this kube-up knows only %d; %w", path, header.Version, formatVersion, errNewerFormat)
-	}
-	if header.Version < 1 {
-		return fmt.Errorf("%s is damaged: it has no format version", path)
-	}
-	return files.ReadJSON(path, value)
-}
-
 // CheckFormat fails if a later release wrote the folder, and for no other reason.
 func (p *Provider) CheckFormat() error {
 	for _, path := range []string{p.dir.inventoryFile(), p.dir.stateFile()} {
-		if err := readVersioned(path, &struct{}{}); errors.Is(err, errNewerFormat) {
+		if err := files.ReadVersioned(path, formatVersion, &struct{}{}); errors.Is(err, files.ErrNewerFormat) {
 			return err
 		}
 	}
@@ -142,7 +122,7 @@ func (p *Provider) CheckFormat() error {
 
 func (f folder) readInventory() (*inventory, error) {
 	var v inventory
-	err := readVersioned(f.inventoryFile(), &v)
+	err := files.ReadVersioned(f.inventoryFile(), formatVersion, &v)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, errNoCluster
 	}
@@ -176,7 +156,7 @@ type cloudState struct {
 func (f folder) readState() (*cloudState, error) {
 	var stored cloudState
 	state := &cloudState{Version: formatVersion, Routes: map[string]cloudapi.Route{}, Balancers: map[string]*cloudapi.Balancer{}}
-	if err := readVersioned(f.stateFile(), &stored); errors.Is(err, fs.ErrNotExist) {
+	if err := files.ReadVersioned(f.stateFile(), formatVersion, &stored); errors.Is(err, fs.ErrNotExist) {
 		return state, nil
 	} else if err != nil {
 		return state, err

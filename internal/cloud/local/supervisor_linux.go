@@ -82,7 +82,7 @@ func newSupervisor(ctx context.Context, dir folder) (*supervisor, error) {
 	if s.group, err = machine.EnterGroup(string(dir)); err != nil {
 		return nil, fmt.Errorf("making the cluster's cgroups: %w", err)
 	}
-	if s.state, err = dir.readState(); errors.Is(err, errNewerFormat) {
+	if s.state, err = dir.readState(); errors.Is(err, files.ErrNewerFormat) {
 		return nil, err
 	} else if err != nil {
 		log.Printf("starting without routes and balancers, which the controllers will ask for again: %v", err)
