@@ -6,13 +6,15 @@ export PATH := $(CURDIR)/bin/tools/bin:$(PATH):/usr/local/go/bin:/usr/sbin:/sbin
 ARGS ?=
 # RUN narrows the real-cluster tests, as in: make test-extended RUN=TestUpgrade
 RUN ?= .
+# The compiler then spends less on garbage collection. It does not change what Go caches.
+GO := GOGC=$(or $(GOGC),400) go
 
-.PHONY: build up down test test-unit test-e2e test-extended test-gce test-vm soak release lint cross bench
+.PHONY: build up down test test-unit test-race test-e2e test-extended test-gce test-vm soak release lint cross bench
 
 build:
 	@hack/setup.sh go
 	@echo 'Building bin/kube-up (a few minutes the first time)'
-	@go build -ldflags='-s -w' -o bin/kube-up ./cmd/kube-up
+	@$(GO) build -ldflags='-s -w' -o bin/kube-up ./cmd/kube-up
 	@ln -sf kube-up bin/kube-down
 	@ln -sf kube-up bin/kubetest2-kubeup
 
@@ -26,14 +28,19 @@ down: build
 test: test-unit test-e2e
 
 test-unit:
+	@hack/setup.sh go
+	$(GO) test -vet=off ./...
+
+# The race detector needs every library compiled again, which takes longer than all of make test.
+test-race:
 	@hack/setup.sh go race
-	CGO_ENABLED=1 go test -race -vet=off ./...
+	CGO_ENABLED=1 $(GO) test -race -vet=off ./...
 
 test-e2e: build
 	@hack/setup.sh host test
 	hack/test-tagged.sh e2e '$(RUN)'
 
-test-extended: build
+test-extended: build $(if $(filter .,$(RUN)),test-race)
 	@hack/setup.sh host test extended deb
 	hack/test-tagged.sh extended '$(RUN)'
 
@@ -44,7 +51,7 @@ test-gce: build
 # ARGS='-help' lists the benchmark's flags.
 bench: build
 	@hack/setup.sh host bench
-	@go build -o bin/bench ./hack/bench
+	@$(GO) build -o bin/bench ./hack/bench
 	@bin/kube-up fetch
 	@$(if $(filter 0,$(shell id -u)),,sudo env "PATH=$$PATH") bin/bench -kube-up bin/kube-up $(ARGS)
 
@@ -65,11 +72,11 @@ release: build
 
 lint:
 	@hack/setup.sh go lint
-	go vet -tags e2e,extended,soak ./...
+	$(GO) vet -tags e2e,extended,soak ./...
 	golangci-lint run
 	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
 
 # The driver also runs on macOS and on Arm.
 cross:
 	@hack/setup.sh go
-	GOOS=darwin GOARCH=arm64 go build -o /dev/null ./cmd/kube-up
+	GOOS=darwin GOARCH=arm64 $(GO) build -o /dev/null ./cmd/kube-up

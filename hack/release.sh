@@ -27,7 +27,7 @@ put() {
   local built=$work/kube-up-$1-$2
   if [ ! -e "$built" ]; then
     echo "Building kube-up $version for $1/$2" >&2
-    CGO_ENABLED=0 GOOS=$1 GOARCH=$2 go build -ldflags="-s -w -X github.com/kube-up/kube-up/internal/cli.release=v$version" -o "$built" ./cmd/kube-up
+    GOGC=${GOGC:-400} CGO_ENABLED=0 GOOS=$1 GOARCH=$2 go build -ldflags="-s -w -X github.com/kube-up/kube-up/internal/cli.release=v$version" -o "$built" ./cmd/kube-up
   fi
   mkdir -p "$(dirname "$3")"
   ln "$built" "$3"

@@ -129,7 +129,7 @@ func (s compiler) compile(ctx context.Context, w *workspace, goTool, out string,
 	cmd.Env = append(cmd.Env, "PWD="+dir, "CGO_ENABLED=0", "GOWORK=off", "GO111MODULE=on", "GOOS="+s.platform.os, "GOARCH="+s.platform.arch)
 	// Compiler processes are short-lived, so trading memory for less garbage collection pays.
 	if os.Getenv("GOGC") == "" {
-		cmd.Env = append(cmd.Env, "GOGC=300")
+		cmd.Env = append(cmd.Env, "GOGC=400")
 	}
 	return run(cmd, reportCompile(ctx, cpuSeconds))
 }
