@@ -52,6 +52,7 @@ func TestLife(t *testing.T) {
 		scenario.Restart(t, c.Cluster, func() { killEveryProcess(t, c.Cluster) })
 		awaitPublished(t, c.Cluster)
 	})
+	c.step("NewPodRanges", func(t *testing.T) { swapPodRanges(t, c.Cluster) })
 	c.step("Faults", func(t *testing.T) { breakAndHeal(t, c.Cluster) })
 	c.step("Clones", func(t *testing.T) { cloneTwice(t, c.Cluster, c.data) })
 	c.step("Renew", func(t *testing.T) { c.Cluster = scenario.Renew(t, c.Cluster) })

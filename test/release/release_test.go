@@ -41,7 +41,9 @@ func TestDebianPackageWithNoNetwork(t *testing.T) {
 	e, deb := newEnv(t), "dist/kube-up_1.2.3-rc.1_"+runtime.GOARCH+".deb"
 	shell(t, e, `VERSION=v1.2.3-rc.1 DIST=$PWD/dist "$1/hack/release.sh" "deb-$2" && cd dist && sha256sum --check SHA256SUMS`, checkout(t), runtime.GOARCH)
 	shell(t, e, `dpkg-deb --field "$1"`, deb).Expect(t, 0, "Version: 1.2.3~rc.1", "Depends: ca-certificates, iptables, nftables")
-	shell(t, e, `dpkg-deb --extract "$1" root && cd root/usr/share && ls bash-completion/completions/kube-up zsh/*/_kube-up fish/*/kube-up.fish`, deb)
+	// The folder is a root with no other package in it.
+	shell(t, e, `mkdir -p root/var/lib/dpkg && dpkg --root="$PWD/root" --log=dpkg.log --force-depends --install "$1"
+		cd root/usr/share && ls bash-completion/completions/kube-up zsh/*/_kube-up fish/*/kube-up.fish`, deb)
 	bin := filepath.Join(e.Dir, "root/usr/bin")
 	e.Binary = filepath.Join(bin, "kube-up")
 	e.Must(t, "version").Expect(t, 0, "kube-up v1.2.3-rc.1 ")
