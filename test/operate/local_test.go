@@ -178,6 +178,10 @@ func cloneTwice(t *testing.T, original *harness.Cluster, data scenario.Data) {
 	}
 
 	one, two := env.Connect(t, "one"), env.Connect(t, "two")
+	// They start again in the other order.
+	scenario.Restart(t, one, func() {
+		scenario.Restart(t, two, func() { one.Must(t, "stop"); two.Must(t, "stop") })
+	})
 	data.Check(t, one)
 	own := scenario.Write(t, one)
 	data.Check(t, two)

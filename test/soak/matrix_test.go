@@ -102,6 +102,21 @@ func upgrade(t *testing.T, s *subject, kill func(...string)) {
 	}
 }
 
+// TestCtrlC interrupts each operation that waits, in a step before its wait.
+func TestCtrlC(t *testing.T) {
+	s := newSubject(harness.NewEnv(t), "ctrl-c")
+	at := func(step int) func(...string) {
+		return func(args ...string) { s.pressCtrlC(t, moment{step: step}, args...) }
+	}
+	create(t, s, at(5))
+	grow(t, s, at(4))
+	shrink(t, s, at(2))
+	restore(t, s, at(4))
+	s.down(t)
+	upgrade(t, s, at(5))
+	s.down(t)
+}
+
 func TestCrashes(t *testing.T) {
 	s := newSubject(harness.NewEnv(t), "crashes")
 	s.up(t, "--nodes=1")

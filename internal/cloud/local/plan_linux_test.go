@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/kube-up/kube-up/internal/cloud"
+	"github.com/kube-up/kube-up/internal/files"
 	"github.com/kube-up/kube-up/internal/nodeconfig"
 	"github.com/kube-up/kube-up/pkg/config"
 )
@@ -121,7 +122,7 @@ func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 	_, destroy := p.Destroy(t.Context())
 	clone := New(Options{Dir: filepath.Join(t.TempDir(), "clone")}).Clone(t.Context(), string(p.dir))
 	for _, err := range []error{prepare, destroy, clone, p.Stop(t.Context()), p.Resume(t.Context())} {
-		if !errors.Is(err, errNewerFormat) {
+		if !errors.Is(err, files.ErrNewerFormat) {
 			t.Errorf("got %v", err)
 		}
 	}
