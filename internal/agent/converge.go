@@ -143,7 +143,7 @@ func (r *round) startKubelet(ctx context.Context) error {
 	if err := r.watchStaticPods(); err != nil {
 		return err
 	}
-	if !r.kubelet.runs(r.output.Kubelet) || r.kubeletMayBeStuck(earlier) {
+	if !r.kubelet.runs(r.output.Kubelet) || r.kubeletMayBeStuck(earlier) || r.etcdChanges(earlier) {
 		r.kubelet.stop()
 		if err := r.stopReplacedPods(ctx, earlier); err != nil {
 			return err

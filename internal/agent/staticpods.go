@@ -54,14 +54,22 @@ func (r *round) kubeletMayBeStuck(earlier []staticPod) bool {
 	return r.config.IsMaster() && started.After(r.converged) && !slices.EqualFunc(earlier, r.watchedPods(), staticPod.same)
 }
 
+// etcdChanges reports whether etcd must restart. Its API server then has to stop too: it would hang without etcd, and
+// the kubelet would wait a minute for it to answer before starting the next etcd.
+func (r *round) etcdChanges(earlier []staticPod) bool {
+	return slices.ContainsFunc(earlier, func(old staticPod) bool {
+		return old.name == mainEtcd().Name && !slices.ContainsFunc(r.watchedPods(), old.same)
+	})
+}
+
 // stopReplacedPods ends the static pods that the next kubelet would not know as its own: it would start their
 // successors beside them, on the same ports and into a back-off. Another kubelet program knows none of them.
 func (r *round) stopReplacedPods(ctx context.Context, earlier []staticPod) error {
 	kubelet, _ := os.Readlink(program("kubelet"))
-	sameKubelet := kubelet == r.kubeletProgram
+	keepSame := kubelet == r.kubeletProgram && !r.etcdChanges(earlier)
 	r.kubeletProgram = kubelet
 	replaced := slices.DeleteFunc(slices.Clone(earlier), func(old staticPod) bool {
-		return sameKubelet && slices.ContainsFunc(r.watchedPods(), old.same)
+		return keepSame && slices.ContainsFunc(r.watchedPods(), old.same)
 	})
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 		for _, pid := range processesOf(replaced) {
