@@ -40,7 +40,7 @@ put_completion() {
 
 put_manual() {
   mkdir -p "$1"
-  git ls-files -z LICENSE README.md docs | xargs -0 cp --parents -t "$1"
+  git ls-files -z LICENSE README.md CONTRIBUTING.md docs templates/gce/startup.sh | xargs -0 cp --parents -t "$1"
 }
 
 make_archive() {

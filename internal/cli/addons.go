@@ -130,6 +130,9 @@ func (a *app) addonsRenderCommand() *cobra.Command {
 				if slices.Contains(names, config.AddonKubeDNS) {
 					switchAddons([]string{config.AddonCoreDNS}, false)(spec)
 				}
+				if slices.Contains(names, "konnectivity-agent") {
+					spec.Konnectivity.Enabled = true
+				}
 				switchAddons(inCatalogue, true)(spec)
 			}
 			spec, err := a.loadOffline()
