@@ -23,10 +23,10 @@ import (
 // FieldManager owns the fields that manifests set.
 const FieldManager = "kube-up-addons"
 
-// originLabel selects the objects to watch, and says whether they were there before. It is written with the
+// OriginLabel selects the objects to watch, and says whether they were there before. It is written with the
 // object itself, so no crash can part the two.
 const (
-	originLabel = "kube-up.dev/addon-origin"
+	OriginLabel = "kube-up.dev/addon-origin"
 	installed   = "installed"
 	adopted     = "adopted"
 )
@@ -128,7 +128,7 @@ func (c *client) apply(ctx context.Context, object manifest.Object, own types.UI
 
 // installedByUs does not trust the label alone, which a copy of the object would carry too.
 func installedByUs(live *unstructured.Unstructured) bool {
-	return live.GetLabels()[originLabel] != adopted && slices.ContainsFunc(live.GetManagedFields(),
+	return live.GetLabels()[OriginLabel] != adopted && slices.ContainsFunc(live.GetManagedFields(),
 		func(fields metav1.ManagedFieldsEntry) bool { return fields.Manager == FieldManager })
 }
 
@@ -140,7 +140,7 @@ func request(object manifest.Object, namespace, origin string) *unstructured.Uns
 	if labels == nil {
 		labels = map[string]string{}
 	}
-	labels[originLabel] = origin
+	labels[OriginLabel] = origin
 	out.SetLabels(labels)
 	delete(out.Object, "status")
 	for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"} {

@@ -20,7 +20,8 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 )
 
-const leaseName = "kube-up-addons"
+// LeaseName names the lease in kube-system that the working manager holds.
+const LeaseName = "kube-up-addons"
 
 // Main runs `kube-up internal addon-manager` until the context ends.
 func Main(ctx context.Context, args []string) error {
@@ -60,7 +61,7 @@ func Run(ctx context.Context, config *rest.Config, dir, identity string, log *sl
 		return err
 	}
 	lock := &resourcelock.LeaseLock{
-		LeaseMeta:  metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: leaseName},
+		LeaseMeta:  metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: LeaseName},
 		Client:     leases,
 		LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
 	}

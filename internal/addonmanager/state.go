@@ -28,7 +28,7 @@ func observe(live *unstructured.Unstructured) *state {
 		uid:         live.GetUID(),
 		generation:  live.GetGeneration(),
 		fingerprint: fingerprint(live),
-		origin:      live.GetLabels()[originLabel],
+		origin:      live.GetLabels()[OriginLabel],
 		unready:     unready(live),
 	}
 }

@@ -38,7 +38,7 @@ func TestUnready(t *testing.T) {
 }
 
 func TestRequestLeavesOutWhatOthersOwn(t *testing.T) {
-	const labels = "labels: {" + originLabel + ": installed}"
+	const labels = "labels: {" + OriginLabel + ": installed}"
 	for given, want := range map[string]string{
 		"{apiVersion: v1, kind: Secret, metadata: {name: a, uid: x, resourceVersion: '1'}, stringData: {k: v}, status: {}}":  "{apiVersion: v1, kind: Secret, metadata: {name: a, " + labels + "}, data: {k: dg==}}",
 		"{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: a}, aggregationRule: {}, rules: []}": "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: a, " + labels + "}, aggregationRule: {}}",

@@ -33,11 +33,11 @@ func (r *reconciler) watcherFor(ctx context.Context, res resource) *watcher {
 	objects := r.client.dynamic.Resource(res.GroupVersionResource)
 	reflector := cache.NewReflectorWithOptions(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			options.LabelSelector = originLabel
+			options.LabelSelector = OriginLabel
 			return objects.List(ctx, options)
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			options.LabelSelector = originLabel
+			options.LabelSelector = OriginLabel
 			return objects.Watch(ctx, options)
 		},
 	}, &unstructured.Unstructured{}, w, cache.ReflectorOptions{Name: FieldManager, TypeDescription: res.Resource})

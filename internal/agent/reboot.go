@@ -85,6 +85,8 @@ func (r *round) reportReboot(ctx context.Context) error {
 	}
 	if err := r.resetOwnNode(ctx, client); err != nil {
 		log.Printf("going on without resetting the Node: %v", err)
+		// containerd then writes the config, late but right.
+		return putCNIConfig(root, "")
 	}
 	return nil
 }

@@ -83,7 +83,7 @@ func (c *Cluster) Usable() []Check {
 		{ControlPlaneCheck, []Part{c.Masters}},
 		{"Join the nodes", []Part{c.Agents, c.nodes}},
 		{"Reach the kubelets", []Part{c.leaders, c.defaults, c.kubelets}},
-		{"Start the addons", []Part{c.survivors, c.addonStatus}},
+		{"Start the addons", []Part{c.survivors, c.addonPods, c.addonStatus}},
 		{"Try Services and DNS", []Part{c.Probes}},
 	}
 }

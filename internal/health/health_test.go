@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kube-up/kube-up/internal/agentapi"
 	"github.com/kube-up/kube-up/internal/cloud"
 	"github.com/kube-up/kube-up/pkg/config"
 )
@@ -63,5 +64,17 @@ func TestCounts(t *testing.T) {
 	problems := (&Cluster{Machines: machines[:2], Spec: config.Default()}).Counts(t.Context())
 	if len(problems) != 1 || !strings.Contains(problems[0].Message, "minion has 1 machines and should have 2") {
 		t.Errorf("got %v", problems)
+	}
+}
+
+func TestAddonsOfAnyMasterAreCurrent(t *testing.T) {
+	c := &Cluster{Machines: append([]cloud.Machine{{Name: "m2", Pool: config.MasterPool}}, machines...)}
+	for machine, revision := range map[string]string{"m": "one", "m2": "two", "a": "none"} {
+		c.statuses.Store(machine, agentapi.Status{AddonRevision: revision})
+	}
+	for revision, want := range map[string]bool{"one": true, "two": true, "none": false, "earlier": false} {
+		if got := c.isCurrentRevision(revision); got != want {
+			t.Errorf("revision %s: got %t", revision, got)
+		}
 	}
 }

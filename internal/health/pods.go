@@ -10,48 +10,38 @@ import (
 
 	"github.com/kube-up/kube-up/internal/cloud"
 	"github.com/kube-up/kube-up/internal/nodeconfig"
-	"github.com/kube-up/kube-up/pkg/addons"
-	"github.com/kube-up/kube-up/pkg/config"
 )
 
-const addonManager = "kube-addon-manager"
-
-func (c *Cluster) addons(ctx context.Context) []Problem {
-	return inTurn(ctx, c.survivors, c.addonStatus)
-}
-
-func (c *Cluster) addonStatus(ctx context.Context) (problems []Problem) {
-	status, err := addons.ReadStatus(ctx, c.API)
-	if err != nil {
-		return []Problem{{Component: addonManager, Message: "has published no status: " + err.Error()}}
-	}
-	for _, machine := range c.Machines {
-		if want := c.status(machine.Name).AddonRevision; machine.Pool == config.MasterPool && want != "" && want != status.Revision {
-			return []Problem{{Component: addonManager, Message: "has not read the current addons"}}
-		}
-	}
-	for _, addon := range status.Addons {
-		if !addon.Healthy {
-			problems = append(problems, Problem{Component: addonManager, Message: "addon " + addon.Name + ": " + addon.Message, Final: addon.Rejected})
-		}
-	}
-	return problems
-}
-
-// survivors checks the pods that are older than their machine's boot, whose stored status says nothing of the present.
-func (c *Cluster) survivors(ctx context.Context) (problems []Problem) {
+func (c *Cluster) livePods(ctx context.Context) ([]corev1.Pod, error) {
 	list, err := c.API.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"})
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil }), nil
+}
+
+func (c *Cluster) bootOf(pod *corev1.Pod) time.Time {
+	return c.status(pod.Spec.NodeName).Booted.Truncate(time.Second)
+}
+
+// survived reports whether a pod is older than its machine's boot, so that its stored status says nothing of the present.
+func (c *Cluster) survived(pod *corev1.Pod) bool {
+	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	return !static && pod.CreationTimestamp.Time.Before(c.bootOf(pod)) && !slices.Contains(c.excused, pod.Spec.NodeName)
+}
+
+// survivors checks that the kubelets have reported afresh on the pods that survived.
+func (c *Cluster) survivors(ctx context.Context) (problems []Problem) {
+	pods, err := c.livePods(ctx)
 	if err != nil {
 		return apiProblem(err)
 	}
-	for _, pod := range list.Items {
-		booted := c.status(pod.Spec.NodeName).Booted.Truncate(time.Second)
-		_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
-		if static || pod.DeletionTimestamp != nil || !pod.CreationTimestamp.Time.Before(booted) || slices.Contains(c.excused, pod.Spec.NodeName) {
+	for _, pod := range pods {
+		if !c.survived(&pod) {
 			continue
 		}
 		stale := slices.ContainsFunc(pod.Status.ContainerStatuses, func(container corev1.ContainerStatus) bool {
-			return container.State.Running != nil && container.State.Running.StartedAt.Time.Before(booted)
+			return container.State.Running != nil && container.State.Running.StartedAt.Time.Before(c.bootOf(&pod))
 		})
 		if ours := pod.Spec.Containers[0].Image == nodeconfig.BaseImage; stale || ours && !isReady(&pod) {
 			problems = append(problems, Problem{

@@ -7,19 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kube-up/kube-up/pkg/cluster"
 	"github.com/kube-up/kube-up/test/harness"
@@ -194,28 +190,4 @@ func cloneTwice(t *testing.T, original *harness.Cluster, data scenario.Data) {
 	// New pods need the image that was loaded into the original.
 	two.Probe(t, two.Namespace(t))
 	two.Must(t, "down")
-}
-
-// swapPodRanges checks that no machine boots into the pod range that it remembers, once its Node has another.
-func swapPodRanges(t *testing.T, c *harness.Cluster) {
-	nodes, api := slices.Collect(maps.Values(scenario.Nodes(t, c))), c.Client.CoreV1().Nodes()
-	if len(nodes) != 2 {
-		t.Fatalf("the cluster has %d Nodes", len(nodes))
-	}
-	if err := api.DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}); err != nil {
-		t.Fatal(err)
-	}
-	for i, node := range nodes {
-		node.ObjectMeta = metav1.ObjectMeta{Name: node.Name, Labels: node.Labels, Annotations: node.Annotations}
-		node.Spec.PodCIDR, node.Spec.PodCIDRs = nodes[1-i].Spec.PodCIDR, nodes[1-i].Spec.PodCIDRs
-		if _, err := api.Create(t.Context(), &node, metav1.CreateOptions{}); err != nil {
-			t.Fatal(err)
-		}
-	}
-	c.Must(t, "stop")
-	c.Must(t, "start")
-	for i, node := range nodes {
-		c.Run(t, "exec", node.Name, "--", "cat", "/etc/cni/net.d/10-containerd-net.conflist").Expect(t, 0, nodes[1-i].Spec.PodCIDR)
-	}
-	c.Probe(t, c.Namespace(t))
 }

@@ -53,6 +53,7 @@ func TestLife(t *testing.T) {
 		awaitPublished(t, c.Cluster)
 	})
 	c.step("NewPodRanges", func(t *testing.T) { swapPodRanges(t, c.Cluster) })
+	c.step("SlowAddon", func(t *testing.T) { startWithSlowAddon(t, c.Cluster) })
 	c.step("Faults", func(t *testing.T) { breakAndHeal(t, c.Cluster) })
 	c.step("Clones", func(t *testing.T) { cloneTwice(t, c.Cluster, c.data) })
 	c.step("Renew", func(t *testing.T) { c.Cluster = scenario.Renew(t, c.Cluster) })

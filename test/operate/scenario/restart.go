@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"regexp"
 	"bytes"
 	"encoding/json"
 	"fmt"
@@ -39,13 +40,14 @@ func Restart(t testing.TB, c *harness.Cluster, halt func()) {
 	}
 }
 
+// readKubeconfig leaves out which context is selected, since that is the one of the cluster started last.
 func readKubeconfig(t testing.TB, c *harness.Cluster) []byte {
 	t.Helper()
 	data, err := os.ReadFile(c.Env.Kubeconfig)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return data
+	return regexp.MustCompile(`(?m)^current-context: .*$`).ReplaceAll(data, nil)
 }
 
 // useKubeconfig calls the API with the user's own kubeconfig file.
