@@ -1,11 +1,11 @@
 package scenario
 
 import (
-	"regexp"
 	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
