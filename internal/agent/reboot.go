@@ -5,6 +5,7 @@ package agent
 import (
 	"context"
 	"log"
+	"net/netip"
 	"path/filepath"
 	"slices"
 	"time"
@@ -14,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	clientretry "k8s.io/client-go/util/retry"
 
 	"github.com/kube-up/kube-up/internal/install"
 	"github.com/kube-up/kube-up/internal/pace"
@@ -70,10 +72,6 @@ func (r *round) rememberPodRange(node *corev1.Node) error {
 
 // reportReboot is a worker's step before its kubelet, which starts even if no API server answers.
 func (r *round) reportReboot(ctx context.Context) error {
-	// A kubelet that has never registered has no serving certificate.
-	if !exists(kubeletServerFile) {
-		return nil
-	}
 	pair := readKeyPair(kubeletClientFile)
 	client, err := kubernetes.NewForConfig(&rest.Config{
 		Host:            apiServerURL(r.config),
@@ -91,21 +89,46 @@ func (r *round) reportReboot(ctx context.Context) error {
 	return nil
 }
 
+// resetOwnNode takes back what the Node says of an earlier boot, or of an earlier machine of this name.
 func (r *round) resetOwnNode(ctx context.Context, client kubernetes.Interface) error {
-	nodes := client.CoreV1().Nodes()
-	node, err := nodes.Get(ctx, r.machine.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return putCNIConfig(root, "")
-	} else if err != nil {
-		return err
-	}
-	if withdrawReady(node, r.booted.Truncate(time.Second)) {
-		// A conflict means that the kubelet was first.
-		if _, err := nodes.UpdateStatus(ctx, node, metav1.UpdateOptions{FieldManager: "kubelet"}); err != nil && !apierrors.IsConflict(err) {
+	nodes, booted := client.CoreV1().Nodes(), r.booted.Truncate(time.Second)
+	return clientretry.RetryOnConflict(clientretry.DefaultRetry, func() error {
+		node, err := nodes.Get(ctx, r.machine.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			return putCNIConfig(root, "")
+		} else if err != nil {
 			return err
 		}
-	}
-	return putCNIConfig(root, node.Spec.PodCIDR)
+		inherited := !r.config.IsMaster() && r.isPredecessors(node, booted)
+		if inherited {
+			node.Status.Addresses = ownAddresses(node.Status.Addresses, r.machine.Address)
+		}
+		if withdrawReady(node, booted) || inherited {
+			if _, err := nodes.UpdateStatus(ctx, node, metav1.UpdateOptions{FieldManager: "kubelet"}); err != nil {
+				return err
+			}
+		}
+		return putCNIConfig(root, node.Spec.PodCIDR)
+	})
+}
+
+// isPredecessors reports whether the Node has another address than this machine, or is older than its disk.
+func (r *round) isPredecessors(node *corev1.Node, booted time.Time) bool {
+	moved := slices.ContainsFunc(node.Status.Addresses, func(address corev1.NodeAddress) bool {
+		parsed, err := netip.ParseAddr(address.Address)
+		return address.Type == corev1.NodeInternalIP && err == nil && parsed.Is4() && parsed != r.machine.Address
+	})
+	// A kubelet gets its serving certificate soon after it first runs on a disk.
+	return moved || node.CreationTimestamp.Time.Before(booted) && !exists(kubeletServerFile)
+}
+
+// ownAddresses replaces the addresses of a worker's predecessor. The cloud-controller-manager would take up to five
+// minutes, in which the API server could not reach the kubelet; it still adds the external address.
+func ownAddresses(inherited []corev1.NodeAddress, own netip.Addr) []corev1.NodeAddress {
+	names := slices.DeleteFunc(inherited, func(address corev1.NodeAddress) bool {
+		return address.Type == corev1.NodeInternalIP || address.Type == corev1.NodeExternalIP
+	})
+	return append([]corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: own.String()}}, names...)
 }
 
 // withdrawReady reports whether the Node had a Ready from before the boot.

@@ -254,6 +254,10 @@ func (c *cluster) recreateWorker(t *testing.T) {
 	if now := c.workers()[0]; now.Id == old.Id || now.NetworkInterfaces[0].NetworkIP == old.NetworkInterfaces[0].NetworkIP {
 		t.Errorf("%s is not a new instance at a new address", now.Name)
 	}
+	eventually(t, func() error {
+		_, err := c.kubectl("get", "--raw", "/api/v1/nodes/"+old.Name+"/proxy/healthz")
+		return err
+	})
 	c.checkPods(t)
 }
 
