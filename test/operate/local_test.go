@@ -174,8 +174,10 @@ func cloneTwice(t *testing.T, original *harness.Cluster, data scenario.Data) {
 	}
 
 	one, two := env.Connect(t, "one"), env.Connect(t, "two")
-	// They start again in the other order.
+	// They start again in the other order. Each up selects the context that the start will.
+	one.Must(t, "up")
 	scenario.Restart(t, one, func() {
+		two.Must(t, "up")
 		scenario.Restart(t, two, func() { one.Must(t, "stop"); two.Must(t, "stop") })
 	})
 	data.Check(t, one)

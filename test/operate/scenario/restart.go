@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -40,14 +39,13 @@ func Restart(t testing.TB, c *harness.Cluster, halt func()) {
 	}
 }
 
-// readKubeconfig leaves out which context is selected, since that is the one of the cluster started last.
 func readKubeconfig(t testing.TB, c *harness.Cluster) []byte {
 	t.Helper()
 	data, err := os.ReadFile(c.Env.Kubeconfig)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return regexp.MustCompile(`(?m)^current-context: .*$`).ReplaceAll(data, nil)
+	return data
 }
 
 // useKubeconfig calls the API with the user's own kubeconfig file.
