@@ -3,6 +3,8 @@
 package operate
 
 import (
+	"encoding/json"
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -32,10 +34,7 @@ spec:
 
 // startWithSlowAddon checks that start does not take an addon's stored health for its present one.
 func startWithSlowAddon(t *testing.T, c *harness.Cluster) {
-	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, "slow.yaml"), []byte(slowAddon), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	dir := filepath.Dir(c.Env.WriteFile(t, "slow/slow.yaml", slowAddon))
 	c.Must(t, "up", "--addons="+dir)
 	c.Must(t, "stop")
 	c.Must(t, "start")
@@ -80,4 +79,39 @@ func swapPodRanges(t *testing.T, c *harness.Cluster) {
 		expectRange(node.Name, node.Spec.PodCIDR)
 	}
 	c.Probe(t, c.Namespace(t))
+}
+
+// traceBoot checks that a trace shows the steps of the driver and of every machine.
+func traceBoot(t *testing.T, c *harness.Cluster) {
+	path := filepath.Join(t.TempDir(), "trace.json")
+	c.Must(t, "stop")
+	c.Must(t, "up", "--trace="+path)
+	var trace struct {
+		TraceEvents []struct {
+			Name, Ph string
+			Pid      int
+			Args     struct{ Name string }
+		}
+	}
+	data, err := os.ReadFile(path)
+	if err := errors.Join(err, json.Unmarshal(data, &trace)); err != nil {
+		t.Fatal(err)
+	}
+	rows, steps := map[string]int{}, map[int][]string{}
+	for _, event := range trace.TraceEvents {
+		if event.Name == "process_name" {
+			rows[event.Args.Name] = event.Pid
+		} else if event.Ph == "X" {
+			steps[event.Pid] = append(steps[event.Pid], event.Name)
+		}
+	}
+	wanted := map[string]string{"driver": "Start the machines"}
+	for name := range scenario.Nodes(t, c) {
+		wanted[name] = "start kubelet"
+	}
+	for row, step := range wanted {
+		if pid, found := rows[row]; !found || !slices.Contains(steps[pid], step) {
+			t.Errorf("the trace lacks the step %q of %s", step, row)
+		}
+	}
 }
