@@ -15,8 +15,8 @@ import (
 	"strconv"
 	"syscall"
 
-	"github.com/kube-up/kube-up/internal/files"
-	"github.com/kube-up/kube-up/internal/machine"
+	"github.com/kube-up/kube-up/internal/base/files"
+	"github.com/kube-up/kube-up/internal/cloud/local/machine"
 )
 
 // The numbers of workers that are measured.

@@ -25,10 +25,10 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/kube-up/kube-up/internal/files"
-	"github.com/kube-up/kube-up/internal/machine"
-	"github.com/kube-up/kube-up/internal/nodeconfig"
-	"github.com/kube-up/kube-up/internal/vpc"
+	"github.com/kube-up/kube-up/internal/base/files"
+	"github.com/kube-up/kube-up/internal/cloud/local/machine"
+	"github.com/kube-up/kube-up/internal/cloud/local/vpc"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 )
 
 const (

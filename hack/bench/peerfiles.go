@@ -13,11 +13,11 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/kube-up/kube-up/internal/components"
-	"github.com/kube-up/kube-up/internal/files"
-	"github.com/kube-up/kube-up/internal/image"
-	"github.com/kube-up/kube-up/internal/nodeconfig"
-	"github.com/kube-up/kube-up/internal/vpc"
+	"github.com/kube-up/kube-up/internal/base/files"
+	"github.com/kube-up/kube-up/internal/cloud/local/vpc"
+	"github.com/kube-up/kube-up/internal/driver/components"
+	"github.com/kube-up/kube-up/internal/node/image"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 

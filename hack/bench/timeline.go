@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kube-up/kube-up/internal/files"
+	"github.com/kube-up/kube-up/internal/base/files"
 )
 
 type span struct {

@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/kube-up/kube-up/internal/manifest"
+	"github.com/kube-up/kube-up/internal/parse/manifest"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/kube-up/kube-up/internal/manifest"
+	"github.com/kube-up/kube-up/internal/parse/manifest"
 )
 
 // phase orders an addon's objects. Pruning goes the other way.

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/kube-up/kube-up/internal/manifest"
+	"github.com/kube-up/kube-up/internal/parse/manifest"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/kube-up/kube-up/internal/manifest"
+	"github.com/kube-up/kube-up/internal/parse/manifest"
 )
 
 // requestTimeout outlasts the slowest webhook.

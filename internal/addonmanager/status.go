@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kube-up/kube-up/internal/manifest"
+	"github.com/kube-up/kube-up/internal/parse/manifest"
 )
 
 // The manager publishes its Status as JSON, under StatusKey of the ConfigMap StatusName in kube-system.

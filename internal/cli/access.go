@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kube-up/kube-up/internal/stream"
-	"github.com/kube-up/kube-up/internal/terminal"
+	"github.com/kube-up/kube-up/internal/base/terminal"
+	"github.com/kube-up/kube-up/internal/wire/stream"
 	"github.com/kube-up/kube-up/pkg/cluster"
 )
 

@@ -10,9 +10,10 @@ import (
 	"github.com/kube-up/kube-up/internal/addonmanager"
 	"github.com/kube-up/kube-up/internal/cloud/local"
 	"github.com/kube-up/kube-up/internal/cloud/local/ccm"
-	"github.com/kube-up/kube-up/internal/elevate"
-	"github.com/kube-up/kube-up/internal/netpolicy"
-	"github.com/kube-up/kube-up/internal/testrun"
+	"github.com/kube-up/kube-up/internal/driver/elevate"
+	"github.com/kube-up/kube-up/internal/harness/testrun"
+	_ "github.com/kube-up/kube-up/internal/node/gate" // Runs the internal program "after" as it is initialised.
+	"github.com/kube-up/kube-up/internal/node/netpolicy"
 )
 
 // runInternal runs one of the other programs that this binary is. They are no part of the command line's contract.

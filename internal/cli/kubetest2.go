@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kube-up/kube-up/internal/components"
-	"github.com/kube-up/kube-up/internal/files"
-	"github.com/kube-up/kube-up/internal/kubetest2"
-	"github.com/kube-up/kube-up/internal/legacy"
-	"github.com/kube-up/kube-up/internal/testrun"
+	"github.com/kube-up/kube-up/internal/base/files"
+	"github.com/kube-up/kube-up/internal/driver/components"
+	"github.com/kube-up/kube-up/internal/harness/kubetest2"
+	"github.com/kube-up/kube-up/internal/harness/legacy"
+	"github.com/kube-up/kube-up/internal/harness/testrun"
 	"github.com/kube-up/kube-up/pkg/cluster"
 	"github.com/kube-up/kube-up/pkg/config"
 )

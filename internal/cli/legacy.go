@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kube-up/kube-up/internal/legacy"
+	"github.com/kube-up/kube-up/internal/harness/legacy"
 )
 
 func (a *app) legacyCommand() *cobra.Command {

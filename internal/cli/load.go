@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kube-up/kube-up/internal/terminal"
+	"github.com/kube-up/kube-up/internal/base/terminal"
 	"github.com/kube-up/kube-up/pkg/cluster"
 )
 

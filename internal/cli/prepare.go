@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kube-up/kube-up/internal/install"
+	"github.com/kube-up/kube-up/internal/node/install"
 	"github.com/kube-up/kube-up/internal/render"
 	"github.com/kube-up/kube-up/pkg/addons"
 	"github.com/kube-up/kube-up/pkg/cluster"

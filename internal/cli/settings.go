@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kube-up/kube-up/internal/state"
+	"github.com/kube-up/kube-up/internal/driver/state"
 	"github.com/kube-up/kube-up/pkg/addons"
 	"github.com/kube-up/kube-up/pkg/cluster"
 	"github.com/kube-up/kube-up/pkg/config"

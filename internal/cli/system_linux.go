@@ -5,7 +5,7 @@ import (
 	"os/exec"
 	"syscall"
 
-	"github.com/kube-up/kube-up/internal/agent"
+	"github.com/kube-up/kube-up/internal/node/agent"
 )
 
 func runAgent(ctx context.Context, _ []string) error { return agent.Main(ctx) }

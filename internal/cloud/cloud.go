@@ -6,7 +6,7 @@ import (
 	"net"
 	"net/netip"
 
-	"github.com/kube-up/kube-up/internal/nodeconfig"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 

@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/kube-up/kube-up/internal/flags"
-	"github.com/kube-up/kube-up/internal/nodeconfig"
-	"github.com/kube-up/kube-up/internal/pki"
+	"github.com/kube-up/kube-up/internal/render/flags"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
+	"github.com/kube-up/kube-up/internal/wire/pki"
 	"github.com/kube-up/kube-up/pkg/addons"
 	"github.com/kube-up/kube-up/pkg/config"
 )

@@ -4,7 +4,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 
-	"github.com/kube-up/kube-up/internal/flags"
+	"github.com/kube-up/kube-up/internal/render/flags"
 )
 
 const auditPolicyPath = "/etc/audit_policy.config"

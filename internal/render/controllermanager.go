@@ -6,8 +6,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/kube-up/kube-up/internal/flags"
-	"github.com/kube-up/kube-up/internal/pki"
+	"github.com/kube-up/kube-up/internal/render/flags"
+	"github.com/kube-up/kube-up/internal/wire/pki"
 )
 
 const controllerManagerPort = 10257

@@ -7,8 +7,8 @@ import (
 	"path"
 	"slices"
 
-	"github.com/kube-up/kube-up/internal/nodeconfig"
-	"github.com/kube-up/kube-up/internal/pki"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
+	"github.com/kube-up/kube-up/internal/wire/pki"
 	"github.com/kube-up/kube-up/pkg/addons"
 	"github.com/kube-up/kube-up/pkg/config"
 	"github.com/kube-up/kube-up/pkg/kubeconfig"

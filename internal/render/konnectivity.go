@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	apiserverv1beta1 "k8s.io/apiserver/pkg/apis/apiserver/v1beta1"
 
-	"github.com/kube-up/kube-up/internal/flags"
-	"github.com/kube-up/kube-up/internal/nodeconfig"
+	"github.com/kube-up/kube-up/internal/render/flags"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 )
 
 const (

@@ -13,9 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/kube-up/kube-up/internal/flags"
-	"github.com/kube-up/kube-up/internal/gate"
-	"github.com/kube-up/kube-up/internal/nodeconfig"
+	"github.com/kube-up/kube-up/internal/render/flags"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
@@ -106,7 +105,7 @@ func (r *renderer) podTemplate(c component) v1.PodTemplateSpec {
 
 	mounts := append(slices.Clone(c.mounts), writable(singleFile("log", logPath(c.name))))
 	if c.gated {
-		container.Command = append([]string{path.Join(podProgramDir, nodeconfig.Self), "internal", gate.Name, APIReadyFile}, container.Command...)
+		container.Command = append([]string{path.Join(podProgramDir, nodeconfig.Self), "internal", "after", APIReadyFile}, container.Command...)
 		gateDir := optionalFolder("gate", path.Dir(APIReadyFile))
 		gateDir.live = true
 		if mounts = append(mounts, gateDir); !slices.Contains(programs, nodeconfig.Self) {

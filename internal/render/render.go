@@ -5,8 +5,8 @@ import (
 	"io/fs"
 	"net/netip"
 
-	"github.com/kube-up/kube-up/internal/nodeconfig"
-	"github.com/kube-up/kube-up/internal/pki"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
+	"github.com/kube-up/kube-up/internal/wire/pki"
 )
 
 // Input is all that a machine's files depend on.

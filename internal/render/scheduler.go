@@ -4,7 +4,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/kube-up/kube-up/internal/flags"
+	"github.com/kube-up/kube-up/internal/render/flags"
 )
 
 const schedulerPort = 10259

@@ -3,7 +3,7 @@ package render
 import (
 	"slices"
 
-	"github.com/kube-up/kube-up/internal/flags"
+	"github.com/kube-up/kube-up/internal/render/flags"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 

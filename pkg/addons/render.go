@@ -9,8 +9,8 @@ import (
 	"path"
 	"text/template"
 
-	"github.com/kube-up/kube-up/internal/manifest"
-	"github.com/kube-up/kube-up/internal/nodeconfig"
+	"github.com/kube-up/kube-up/internal/parse/manifest"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 	"github.com/kube-up/kube-up/pkg/config"
 	"github.com/kube-up/kube-up/templates"
 )

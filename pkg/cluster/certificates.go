@@ -7,11 +7,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kube-up/kube-up/internal/agentapi"
+	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/internal/cloud"
-	"github.com/kube-up/kube-up/internal/pki"
-	"github.com/kube-up/kube-up/internal/progress"
-	"github.com/kube-up/kube-up/internal/stream"
+	"github.com/kube-up/kube-up/internal/wire/agentapi"
+	"github.com/kube-up/kube-up/internal/wire/pki"
+	"github.com/kube-up/kube-up/internal/wire/stream"
 )
 
 // Certificate says when one of a cluster's certificates expires.

@@ -23,11 +23,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kube-up/kube-up/internal/elevate"
-	"github.com/kube-up/kube-up/internal/pace"
-	"github.com/kube-up/kube-up/internal/progress"
-	"github.com/kube-up/kube-up/internal/state"
-	"github.com/kube-up/kube-up/internal/stream"
+	"github.com/kube-up/kube-up/internal/base/pace"
+	"github.com/kube-up/kube-up/internal/base/progress"
+	"github.com/kube-up/kube-up/internal/driver/elevate"
+	"github.com/kube-up/kube-up/internal/driver/state"
+	"github.com/kube-up/kube-up/internal/wire/stream"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 

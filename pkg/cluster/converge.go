@@ -9,10 +9,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kube-up/kube-up/internal/base/pace"
 	"github.com/kube-up/kube-up/internal/cloud"
-	"github.com/kube-up/kube-up/internal/health"
-	"github.com/kube-up/kube-up/internal/pace"
-	"github.com/kube-up/kube-up/internal/pki"
+	"github.com/kube-up/kube-up/internal/driver/health"
+	"github.com/kube-up/kube-up/internal/wire/pki"
 )
 
 // converge brings the machines to the stored state, whatever they were doing, and returns once the cluster is usable.

@@ -4,8 +4,7 @@ import (
 	"context"
 
 	"github.com/kube-up/kube-up/internal/cloud"
-	"github.com/kube-up/kube-up/internal/netpolicy"
-	"github.com/kube-up/kube-up/internal/stream"
+	"github.com/kube-up/kube-up/internal/wire/stream"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
@@ -38,25 +37,8 @@ var doctorOperation = define("doctor", inspects, func(s *session, ctx context.Co
 	for _, finding := range s.local.Diagnose(spec) {
 		findings = append(findings, Finding(finding))
 	}
-	if err := checkNetworkPolicies(spec); err != nil {
-		findings = append(findings, Finding{Name: "network policies", Detail: err.Error()})
-	}
 	return findings, nil
 })
-
-// checkNetworkPolicies refuses the addon on a host whose kernel would let it run and enforce nothing.
-func checkNetworkPolicies(spec config.Spec) error {
-	if spec.Provider != config.ProviderLocal || !spec.Addons.Enabled[config.AddonNetworkPolicies] {
-		return nil
-	}
-	if err := netpolicy.Probe(); err != nil {
-		return config.Problems{{
-			Setting: "addons.enabled." + config.AddonNetworkPolicies,
-			Message: "this kernel cannot enforce network policies (" + err.Error() + "): load nfnetlink_queue and nft_queue, or turn the addon off",
-		}}
-	}
-	return nil
-}
 
 // Fetch puts the programs that the handle's spec needs into the cache, so that Up needs no network.
 func (c *Cluster) Fetch(ctx context.Context) error {

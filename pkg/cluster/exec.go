@@ -11,10 +11,10 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/kube-up/kube-up/internal/agentapi"
+	"github.com/kube-up/kube-up/internal/base/terminal"
 	"github.com/kube-up/kube-up/internal/cloud"
-	"github.com/kube-up/kube-up/internal/stream"
-	"github.com/kube-up/kube-up/internal/terminal"
+	"github.com/kube-up/kube-up/internal/wire/agentapi"
+	"github.com/kube-up/kube-up/internal/wire/stream"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 

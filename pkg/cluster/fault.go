@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kube-up/kube-up/internal/stream"
+	"github.com/kube-up/kube-up/internal/wire/stream"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 

@@ -14,10 +14,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kube-up/kube-up/internal/backup"
-	"github.com/kube-up/kube-up/internal/pki"
-	"github.com/kube-up/kube-up/internal/state"
-	"github.com/kube-up/kube-up/internal/stream"
+	"github.com/kube-up/kube-up/internal/driver/backup"
+	"github.com/kube-up/kube-up/internal/driver/state"
+	"github.com/kube-up/kube-up/internal/wire/pki"
+	"github.com/kube-up/kube-up/internal/wire/stream"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 

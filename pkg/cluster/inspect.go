@@ -9,13 +9,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/internal/cloud"
 	"github.com/kube-up/kube-up/internal/cloud/gce"
-	"github.com/kube-up/kube-up/internal/flagcheck"
-	"github.com/kube-up/kube-up/internal/progress"
+	"github.com/kube-up/kube-up/internal/driver/flagcheck"
+	"github.com/kube-up/kube-up/internal/driver/specdiff"
 	"github.com/kube-up/kube-up/internal/render"
-	"github.com/kube-up/kube-up/internal/specdiff"
-	"github.com/kube-up/kube-up/internal/stream"
+	"github.com/kube-up/kube-up/internal/wire/stream"
 	"github.com/kube-up/kube-up/pkg/addons"
 	"github.com/kube-up/kube-up/pkg/config"
 )
@@ -93,9 +93,6 @@ func (s *session) inspect(ctx context.Context, w wanted, _ stream.IO) (found ins
 		plan.ID = s.state.ID
 		ownBuild := strings.HasPrefix(w.Spec.Kubernetes, "/")
 		found.NeedsPrograms = !s.state.Usable || ownBuild || len(specdiff.Changes(s.state.Spec, w.Spec)) > 0
-	}
-	if err := checkNetworkPolicies(w.Spec); err != nil {
-		return found, err
 	}
 	return found, s.run(ctx, step{"Check the " + map[bool]string{true: "host", false: "project"}[s.isLocal()], func(ctx context.Context) error {
 		return s.provider.Check(ctx, plan)

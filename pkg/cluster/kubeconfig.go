@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/kube-up/kube-up/internal/components"
-	"github.com/kube-up/kube-up/internal/pki"
-	"github.com/kube-up/kube-up/internal/progress"
-	"github.com/kube-up/kube-up/internal/stream"
+	"github.com/kube-up/kube-up/internal/base/progress"
+	"github.com/kube-up/kube-up/internal/driver/components"
+	"github.com/kube-up/kube-up/internal/wire/pki"
+	"github.com/kube-up/kube-up/internal/wire/stream"
 	"github.com/kube-up/kube-up/pkg/config"
 	"github.com/kube-up/kube-up/pkg/kubeconfig"
 )

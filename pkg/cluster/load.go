@@ -8,11 +8,11 @@ import (
 	"os"
 	"strings"
 
-	"github.com/kube-up/kube-up/internal/agentapi"
+	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/internal/cloud"
-	"github.com/kube-up/kube-up/internal/image"
-	"github.com/kube-up/kube-up/internal/progress"
-	"github.com/kube-up/kube-up/internal/stream"
+	"github.com/kube-up/kube-up/internal/wire/agentapi"
+	"github.com/kube-up/kube-up/internal/wire/imagetags"
+	"github.com/kube-up/kube-up/internal/wire/stream"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
@@ -33,7 +33,7 @@ func (s *session) loadImages(ctx context.Context, _ none, streams stream.IO) (ta
 		return nil, err
 	}
 	defer archive.Close()
-	if tags, err = image.Tags(archive.reader()); err != nil {
+	if tags, err = imagetags.Read(archive.reader()); err != nil {
 		return nil, config.Problems{{Setting: "archive", Message: err.Error()}}
 	}
 	return tags, progress.Step(ctx, "Load "+strings.Join(tags, ", "), func(ctx context.Context) error {

@@ -11,11 +11,11 @@ import (
 	"path"
 	"sync"
 
-	"github.com/kube-up/kube-up/internal/agentapi"
+	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/internal/cloud"
-	"github.com/kube-up/kube-up/internal/logs"
-	"github.com/kube-up/kube-up/internal/progress"
-	"github.com/kube-up/kube-up/internal/stream"
+	"github.com/kube-up/kube-up/internal/wire/agentapi"
+	"github.com/kube-up/kube-up/internal/wire/logs"
+	"github.com/kube-up/kube-up/internal/wire/stream"
 )
 
 // LogOptions widen or narrow a log collection.

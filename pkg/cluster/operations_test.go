@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/kube-up/kube-up/internal/cloud"
-	"github.com/kube-up/kube-up/internal/pki"
-	"github.com/kube-up/kube-up/internal/state"
+	"github.com/kube-up/kube-up/internal/driver/state"
+	"github.com/kube-up/kube-up/internal/wire/pki"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 

@@ -11,10 +11,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kube-up/kube-up/internal/base/pace"
 	"github.com/kube-up/kube-up/internal/cloud"
-	"github.com/kube-up/kube-up/internal/drain"
-	"github.com/kube-up/kube-up/internal/health"
-	"github.com/kube-up/kube-up/internal/pace"
+	"github.com/kube-up/kube-up/internal/driver/drain"
+	"github.com/kube-up/kube-up/internal/driver/health"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 

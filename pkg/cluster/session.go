@@ -10,13 +10,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kube-up/kube-up/internal/agentapi"
+	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/internal/cloud"
 	"github.com/kube-up/kube-up/internal/cloud/gce"
 	"github.com/kube-up/kube-up/internal/cloud/local"
-	"github.com/kube-up/kube-up/internal/health"
-	"github.com/kube-up/kube-up/internal/progress"
-	"github.com/kube-up/kube-up/internal/state"
+	"github.com/kube-up/kube-up/internal/driver/health"
+	"github.com/kube-up/kube-up/internal/driver/state"
+	"github.com/kube-up/kube-up/internal/wire/agentapi"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 

@@ -9,13 +9,13 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/internal/cloud"
 	"github.com/kube-up/kube-up/internal/cloud/gce"
-	"github.com/kube-up/kube-up/internal/components"
-	"github.com/kube-up/kube-up/internal/progress"
-	"github.com/kube-up/kube-up/internal/specdiff"
-	"github.com/kube-up/kube-up/internal/state"
-	"github.com/kube-up/kube-up/internal/stream"
+	"github.com/kube-up/kube-up/internal/driver/components"
+	"github.com/kube-up/kube-up/internal/driver/specdiff"
+	"github.com/kube-up/kube-up/internal/driver/state"
+	"github.com/kube-up/kube-up/internal/wire/stream"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 

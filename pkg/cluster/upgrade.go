@@ -12,12 +12,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/kube-up/kube-up/internal/base/files"
+	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/internal/cloud"
-	"github.com/kube-up/kube-up/internal/drain"
-	"github.com/kube-up/kube-up/internal/files"
-	"github.com/kube-up/kube-up/internal/progress"
-	"github.com/kube-up/kube-up/internal/state"
-	"github.com/kube-up/kube-up/internal/stream"
+	"github.com/kube-up/kube-up/internal/driver/drain"
+	"github.com/kube-up/kube-up/internal/driver/state"
+	"github.com/kube-up/kube-up/internal/wire/stream"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/kube-up/kube-up/internal/suggest"
+	"github.com/kube-up/kube-up/internal/parse/suggest"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	kubelet "k8s.io/kubelet/config/v1beta1"
 
-	"github.com/kube-up/kube-up/internal/strictyaml"
+	"github.com/kube-up/kube-up/internal/parse/strictyaml"
 )
 
 // placedComponent is a component of a Spec with its path in the config file.

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/kube-up/kube-up/internal/envfile"
-	"github.com/kube-up/kube-up/internal/suggest"
-	"github.com/kube-up/kube-up/internal/textfile"
+	"github.com/kube-up/kube-up/internal/parse/envfile"
+	"github.com/kube-up/kube-up/internal/parse/suggest"
+	"github.com/kube-up/kube-up/internal/parse/textfile"
 )
 
 // layer is a source of variables. A higher one beats a lower one.

@@ -7,8 +7,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/kube-up/kube-up/internal/strictyaml"
-	"github.com/kube-up/kube-up/internal/textfile"
+	"github.com/kube-up/kube-up/internal/parse/strictyaml"
+	"github.com/kube-up/kube-up/internal/parse/textfile"
 )
 
 // Marshal returns the config file that loads to spec. It includes the secret settings.

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kube-up/kube-up/internal/strictyaml"
+	"github.com/kube-up/kube-up/internal/parse/strictyaml"
 )
 
 // translator holds the rules that turn legacy variables into settings.

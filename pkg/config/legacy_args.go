@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kube-up/kube-up/internal/flagwords"
+	"github.com/kube-up/kube-up/internal/parse/flagwords"
 )
 
 // flag is one flag of a command line that variables make.

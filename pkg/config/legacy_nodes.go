@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kube-up/kube-up/internal/textfile"
+	"github.com/kube-up/kube-up/internal/parse/textfile"
 )
 
 const kubernetesRegistry = "registry.k8s.io"

@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/kube-up/kube-up/internal/progress"
+	"github.com/kube-up/kube-up/internal/base/progress"
 )
 
 const foreign = `apiVersion: v1

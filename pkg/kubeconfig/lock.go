@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/kube-up/kube-up/internal/pace"
-	"github.com/kube-up/kube-up/internal/progress"
+	"github.com/kube-up/kube-up/internal/base/pace"
+	"github.com/kube-up/kube-up/internal/base/progress"
 )
 
 // kubectl's lock is an empty file that exists while it writes. Ours holds lockMark and carries an flock, which ends

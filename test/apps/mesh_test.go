@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kube-up/kube-up/internal/pki"
+	"github.com/kube-up/kube-up/internal/wire/pki"
 	"github.com/kube-up/kube-up/test/harness"
 )
 

@@ -24,7 +24,7 @@ import (
 
 	"golang.org/x/net/dns/dnsmessage"
 
-	"github.com/kube-up/kube-up/internal/pki"
+	"github.com/kube-up/kube-up/internal/wire/pki"
 )
 
 // The addresses of the test's own outside world. The cluster's settings allow the first only.

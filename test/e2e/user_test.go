@@ -19,7 +19,7 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
-	"github.com/kube-up/kube-up/internal/components"
+	"github.com/kube-up/kube-up/internal/driver/components"
 	"github.com/kube-up/kube-up/test/harness"
 )
 

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kube-up/kube-up/internal/components"
+	"github.com/kube-up/kube-up/internal/driver/components"
 	"github.com/kube-up/kube-up/pkg/config"
 	"github.com/kube-up/kube-up/test/harness"
 )

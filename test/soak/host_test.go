@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/kube-up/kube-up/internal/files"
+	"github.com/kube-up/kube-up/internal/base/files"
 	"github.com/kube-up/kube-up/test/harness"
 )
 

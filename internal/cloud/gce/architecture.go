@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kube-up/kube-up/internal/elfhead"
+	"github.com/kube-up/kube-up/internal/base/elfhead"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 

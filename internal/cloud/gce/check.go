@@ -10,8 +10,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/internal/cloud"
-	"github.com/kube-up/kube-up/internal/progress"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/google"
 
-	"github.com/kube-up/kube-up/internal/pace"
+	"github.com/kube-up/kube-up/internal/base/pace"
 )
 
 const scopePrefix = "https://www.googleapis.com/auth/"

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/kube-up/kube-up/internal/progress"
+	"github.com/kube-up/kube-up/internal/base/progress"
 )
 
 // teardown is one run of Destroy. It goes on after a failure, to remove all that it can.

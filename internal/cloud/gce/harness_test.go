@@ -16,9 +16,9 @@ import (
 	"golang.org/x/oauth2"
 	"google.golang.org/api/compute/v1"
 
+	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/internal/cloud"
-	"github.com/kube-up/kube-up/internal/nodeconfig"
-	"github.com/kube-up/kube-up/internal/progress"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 	"github.com/kube-up/kube-up/pkg/config"
 	"github.com/kube-up/kube-up/test/gcesim"
 )

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/api/compute/v1"
 	"google.golang.org/api/googleapi"
 
-	"github.com/kube-up/kube-up/internal/progress"
+	"github.com/kube-up/kube-up/internal/base/progress"
 )
 
 // ref names one Compute resource. Links are compared as refs, because their hosts and versions vary.

@@ -11,7 +11,7 @@ import (
 
 	"google.golang.org/api/compute/v1"
 
-	"github.com/kube-up/kube-up/internal/progress"
+	"github.com/kube-up/kube-up/internal/base/progress"
 )
 
 // mark is the description of everything that kube-up makes. Most kinds of resource take no labels.

@@ -11,7 +11,7 @@ import (
 
 	"google.golang.org/api/compute/v1"
 
-	"github.com/kube-up/kube-up/internal/nodeconfig"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 	"github.com/kube-up/kube-up/pkg/config"
 	templates "github.com/kube-up/kube-up/templates/gce"
 )

@@ -8,12 +8,12 @@ import (
 	"net/netip"
 	"os/exec"
 
+	"github.com/kube-up/kube-up/internal/base/files"
 	"github.com/kube-up/kube-up/internal/cloud"
-	"github.com/kube-up/kube-up/internal/files"
-	"github.com/kube-up/kube-up/internal/machine"
-	"github.com/kube-up/kube-up/internal/metadata"
-	"github.com/kube-up/kube-up/internal/nodeconfig"
-	"github.com/kube-up/kube-up/internal/vpc"
+	"github.com/kube-up/kube-up/internal/cloud/local/machine"
+	"github.com/kube-up/kube-up/internal/cloud/local/metadata"
+	"github.com/kube-up/kube-up/internal/cloud/local/vpc"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 )
 
 var errNotRunning = errors.New("the cluster is not running; run kube-up start")

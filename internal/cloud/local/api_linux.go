@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/kube-up/kube-up/internal/cloud/local/cloudapi"
-	"github.com/kube-up/kube-up/internal/nodeconfig"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 )
 
 var (

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/kube-up/kube-up/internal/machine"
-	"github.com/kube-up/kube-up/internal/pace"
+	"github.com/kube-up/kube-up/internal/base/pace"
+	"github.com/kube-up/kube-up/internal/cloud/local/machine"
 )
 
 // request asks the supervisor to read the inventory and act on it. Each connection carries one.

@@ -11,8 +11,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/kube-up/kube-up/internal/machine"
-	"github.com/kube-up/kube-up/internal/vpc"
+	"github.com/kube-up/kube-up/internal/cloud/local/machine"
+	"github.com/kube-up/kube-up/internal/cloud/local/vpc"
+	"github.com/kube-up/kube-up/internal/wire/nfqueue"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
@@ -30,6 +31,7 @@ func (p *Provider) Diagnose(spec config.Spec) []Finding {
 		func() []Finding { return p.dir.checkHostPorts(spec.Local, v) },
 		func() []Finding { return checkMounts(spec.Local.Mounts) },
 		func() []Finding { return checkSizes(spec) },
+		func() []Finding { return checkNetworkPolicies(spec) },
 	}
 	findings := make([][]Finding, len(checks))
 	var all sync.WaitGroup
@@ -143,4 +145,13 @@ func checkProxyMode(proxy config.KubeProxy) []Finding {
 		}
 	}
 	return judge(name, proxy.Mode, nil, "")
+}
+
+// checkNetworkPolicies refuses the addon on a host whose kernel would let it run and enforce nothing.
+func checkNetworkPolicies(spec config.Spec) []Finding {
+	if !spec.Addons.Enabled[config.AddonNetworkPolicies] {
+		return nil
+	}
+	return judge("network policies", "can be enforced", nfqueue.Probe(),
+		"load nfnetlink_queue and nft_queue, or turn addons.enabled."+config.AddonNetworkPolicies+" off")
 }

@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/kube-up/kube-up/internal/pace"
+	"github.com/kube-up/kube-up/internal/base/pace"
 )
 
 const (

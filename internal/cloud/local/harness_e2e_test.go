@@ -17,11 +17,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/kube-up/kube-up/internal/base/files"
 	"github.com/kube-up/kube-up/internal/cloud"
-	"github.com/kube-up/kube-up/internal/files"
-	"github.com/kube-up/kube-up/internal/machine"
-	"github.com/kube-up/kube-up/internal/nodeconfig"
-	"github.com/kube-up/kube-up/internal/pki"
+	"github.com/kube-up/kube-up/internal/cloud/local/machine"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
+	"github.com/kube-up/kube-up/internal/wire/pki"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 

@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/kube-up/kube-up/internal/pace"
+	"github.com/kube-up/kube-up/internal/base/pace"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kube-up/kube-up/internal/pace"
-	"github.com/kube-up/kube-up/internal/pki"
+	"github.com/kube-up/kube-up/internal/base/pace"
+	"github.com/kube-up/kube-up/internal/wire/pki"
 )
 
 func TestChecksVerifyTheServerAndFollowThePace(t *testing.T) {

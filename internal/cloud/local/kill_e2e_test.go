@@ -16,9 +16,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/kube-up/kube-up/internal/base/files"
 	"github.com/kube-up/kube-up/internal/cloud"
-	"github.com/kube-up/kube-up/internal/files"
-	"github.com/kube-up/kube-up/internal/machine"
+	"github.com/kube-up/kube-up/internal/cloud/local/machine"
 )
 
 var kills = flag.Int("kills", 8, "how many drivers TestKilledDriver kills")

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kube-up/kube-up/internal/base/files"
 	"github.com/kube-up/kube-up/internal/cloud"
-	"github.com/kube-up/kube-up/internal/files"
-	"github.com/kube-up/kube-up/internal/nodeconfig"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 

@@ -7,11 +7,11 @@ import (
 	"os"
 	"slices"
 
+	"github.com/kube-up/kube-up/internal/base/files"
+	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/internal/cloud"
-	"github.com/kube-up/kube-up/internal/files"
-	"github.com/kube-up/kube-up/internal/machine"
-	"github.com/kube-up/kube-up/internal/nodeconfig"
-	"github.com/kube-up/kube-up/internal/progress"
+	"github.com/kube-up/kube-up/internal/cloud/local/machine"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 )
 
 // MachineInitMain is `kube-up internal machine-init`. It becomes the agent, and so returns only with an error.

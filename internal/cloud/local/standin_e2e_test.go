@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kube-up/kube-up/internal/nodeconfig"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 )
 
 const (

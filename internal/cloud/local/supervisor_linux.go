@@ -13,11 +13,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kube-up/kube-up/internal/files"
-	"github.com/kube-up/kube-up/internal/machine"
-	"github.com/kube-up/kube-up/internal/metadata"
-	"github.com/kube-up/kube-up/internal/pace"
-	"github.com/kube-up/kube-up/internal/vpc"
+	"github.com/kube-up/kube-up/internal/base/files"
+	"github.com/kube-up/kube-up/internal/base/pace"
+	"github.com/kube-up/kube-up/internal/cloud/local/machine"
+	"github.com/kube-up/kube-up/internal/cloud/local/metadata"
+	"github.com/kube-up/kube-up/internal/cloud/local/vpc"
 )
 
 // supervisor is the cloud of one cluster. All that it knows is in the folder or in the kernel, so it may die at any time.

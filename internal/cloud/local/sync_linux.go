@@ -13,11 +13,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kube-up/kube-up/internal/machine"
-	"github.com/kube-up/kube-up/internal/metadata"
-	"github.com/kube-up/kube-up/internal/nodeconfig"
-	"github.com/kube-up/kube-up/internal/pace"
-	"github.com/kube-up/kube-up/internal/vpc"
+	"github.com/kube-up/kube-up/internal/base/pace"
+	"github.com/kube-up/kube-up/internal/cloud/local/machine"
+	"github.com/kube-up/kube-up/internal/cloud/local/metadata"
+	"github.com/kube-up/kube-up/internal/cloud/local/vpc"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 )
 
 // stuckAfter bounds the wait for processes to die or freeze, so that one stuck machine cannot block every later request.

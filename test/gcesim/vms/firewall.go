@@ -10,7 +10,7 @@ import (
 
 	"google.golang.org/api/compute/v1"
 
-	"github.com/kube-up/kube-up/internal/vpc"
+	"github.com/kube-up/kube-up/internal/cloud/local/vpc"
 )
 
 // The default route leads to lo, so whatever leaves there for a foreign address has nowhere to go.

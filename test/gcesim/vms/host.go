@@ -20,10 +20,10 @@ import (
 	"github.com/vishvananda/netlink"
 	"google.golang.org/api/compute/v1"
 
-	"github.com/kube-up/kube-up/internal/files"
-	"github.com/kube-up/kube-up/internal/machine"
-	"github.com/kube-up/kube-up/internal/metadata"
-	"github.com/kube-up/kube-up/internal/vpc"
+	"github.com/kube-up/kube-up/internal/base/files"
+	"github.com/kube-up/kube-up/internal/cloud/local/machine"
+	"github.com/kube-up/kube-up/internal/cloud/local/metadata"
+	"github.com/kube-up/kube-up/internal/cloud/local/vpc"
 	"github.com/kube-up/kube-up/test/gcesim"
 )
 

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 	"google.golang.org/api/compute/v1"
 
-	"github.com/kube-up/kube-up/internal/vpc"
+	"github.com/kube-up/kube-up/internal/cloud/local/vpc"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 
 	"google.golang.org/api/compute/v1"
 
-	"github.com/kube-up/kube-up/internal/metadata"
+	"github.com/kube-up/kube-up/internal/cloud/local/metadata"
 	"github.com/kube-up/kube-up/test/gcesim"
 )
 

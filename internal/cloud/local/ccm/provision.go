@@ -15,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -26,9 +27,8 @@ import (
 	volumeutil "k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
 
-	"github.com/kube-up/kube-up/internal/apierr"
 	"github.com/kube-up/kube-up/internal/cloud/local/cloudapi"
-	"github.com/kube-up/kube-up/internal/nodeconfig"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 )
 
 const (
@@ -70,7 +70,7 @@ func (p *provisioner) start(ctx context.Context) error {
 func (p *provisioner) syncClaim(ctx context.Context, name cache.ObjectName) error {
 	claim, err := p.caches.Core().V1().PersistentVolumeClaims().Lister().PersistentVolumeClaims(name.Namespace).Get(name.Name)
 	if err != nil {
-		return apierr.IgnoreNotFound(err)
+		return utilerrors.FilterOut(err, apierrors.IsNotFound)
 	}
 	// Kubernetes sets the annotation once it has found no existing volume that fits.
 	if claim.Annotations[volumeutil.AnnStorageProvisioner] != provisionerName || claim.Spec.VolumeName != "" || claim.DeletionTimestamp != nil {

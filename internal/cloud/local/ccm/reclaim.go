@@ -8,24 +8,25 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/client-go/tools/cache"
 	cloudprovider "k8s.io/cloud-provider"
 	volumeutil "k8s.io/component-helpers/storage/volume"
 
-	"github.com/kube-up/kube-up/internal/apierr"
-	"github.com/kube-up/kube-up/internal/nodeconfig"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 )
 
 func (p *provisioner) syncVolume(ctx context.Context, name cache.ObjectName) error {
 	volume, err := p.caches.Core().V1().PersistentVolumes().Lister().Get(name.Name)
 	if err != nil || !needsReclaiming(volume) && !needsLettingGo(volume) {
-		return apierr.IgnoreNotFound(err)
+		return utilerrors.FilterOut(err, apierrors.IsNotFound)
 	}
 	// Data is never deleted on the word of a cache: the policy may just have changed to Retain.
 	volumes := p.client.CoreV1().PersistentVolumes()
 	if volume, err = volumes.Get(ctx, name.Name, metav1.GetOptions{}); err != nil {
-		return apierr.IgnoreNotFound(err)
+		return utilerrors.FilterOut(err, apierrors.IsNotFound)
 	}
 	if needsReclaiming(volume) {
 		if err := p.removeFolder(ctx, volume); err != nil {
@@ -34,14 +35,14 @@ func (p *provisioner) syncVolume(ctx context.Context, name cache.ObjectName) err
 		}
 		if volume.DeletionTimestamp == nil {
 			// The deletion brings the volume back here, to lose its finalizer.
-			return apierr.IgnoreNotFound(volumes.Delete(ctx, volume.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &volume.UID}}))
+			return utilerrors.FilterOut(volumes.Delete(ctx, volume.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &volume.UID}}), apierrors.IsNotFound)
 		}
 	}
 	if needsLettingGo(volume) {
 		volume.Finalizers = slices.DeleteFunc(volume.Finalizers, func(finalizer string) bool { return finalizer == folderFinalizer })
 		_, err = volumes.Update(ctx, volume, metav1.UpdateOptions{})
 	}
-	return apierr.IgnoreNotFound(err)
+	return utilerrors.FilterOut(err, apierrors.IsNotFound)
 }
 
 func needsReclaiming(volume *v1.PersistentVolume) bool {

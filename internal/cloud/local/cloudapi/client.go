@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kube-up/kube-up/internal/base/pace"
 	"github.com/kube-up/kube-up/internal/cloud"
-	"github.com/kube-up/kube-up/internal/pace"
 )
 
 const (

@@ -1,0 +1,129 @@
+// Package files writes, locks and removes files in ways that are safe to interrupt.
+package files
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+	"github.com/moby/sys/mountinfo"
+
+	"github.com/kube-up/kube-up/internal/base/progress"
+)
+
+// Write replaces a file atomically and durably.
+func Write(path string, data []byte, mode fs.FileMode) error {
+	return WriteWith(path, mode, func(file io.Writer) error {
+		_, err := file.Write(data)
+		return err
+	})
+}
+
+// WriteWith is Write for content that a function streams. If that fails, the file stays as it was.
+func WriteWith(path string, mode fs.FileMode, fill func(io.Writer) error) error {
+	pending, err := renameio.NewPendingFile(path, renameio.WithStaticPermissions(mode), renameio.WithTempDir(filepath.Dir(path)))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = pending.Cleanup() }()
+	if err := fill(pending); err != nil {
+		return err
+	}
+	return pending.CloseAtomicallyReplace()
+}
+
+// WriteJSON stores a value in a file that only its owner reads.
+func WriteJSON(path string, value any) error {
+	data, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	return Write(path, append(data, '\n'), 0o600)
+}
+
+// ReadJSON reads what WriteJSON stored.
+func ReadJSON(path string, value any) error {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(data, value); err != nil {
+		return fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	return nil
+}
+
+// ErrNewerFormat marks a file that a later release wrote.
+var ErrNewerFormat = errors.New("use a newer kube-up")
+
+// ReadVersioned checks a JSON file's format before it reads the rest, whose shape a newer format may have changed.
+func ReadVersioned(path string, known int, value any) error {
+	var header struct {
+		Version int `json:"version"`
+	}
+	if err := ReadJSON(path, &header); err != nil {
+		return err
+	}
+	if header.Version > known {
+		return fmt.Errorf("%s has format %d, and this kube-up knows only %d; %w", path, header.Version, known, ErrNewerFormat)
+	}
+	if header.Version < 1 {
+		return fmt.Errorf("%s is damaged: it has no format version", path)
+	}
+	return ReadJSON(path, value)
+}
+
+// Lock waits for an exclusive lock, which also ends with the process. The holder may delete the file.
+func Lock(ctx context.Context, path string) (unlock func(), err error) {
+	for {
+		lock := flock.New(path)
+		if held, _ := lock.TryLock(); !held {
+			progress.Waitf(ctx, "another kube-up, which holds %s", path)
+			if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
+				return nil, fmt.Errorf("locking %s: %w", path, err)
+			}
+		}
+		unlock = func() { _ = lock.Unlock() }
+		locked, lockedErr := lock.Stat()
+		current, currentErr := os.Stat(path)
+		if lockedErr == nil && currentErr == nil && os.SameFile(locked, current) {
+			return unlock, nil
+		}
+		unlock()
+	}
+}
+
+// RemoveTree deletes a folder. It follows no link, and refuses if anything is mounted below.
+func RemoveTree(dir string) error {
+	parent, err := filepath.EvalSymlinks(filepath.Dir(dir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err == nil {
+		parent, err = filepath.Abs(parent)
+	}
+	if err != nil {
+		return err
+	}
+	mounts, err := mountinfo.GetMounts(mountinfo.PrefixFilter(filepath.Join(parent, filepath.Base(dir))))
+	if err != nil {
+		return err
+	}
+	if len(mounts) > 0 {
+		points := make([]string, len(mounts))
+		for i, mount := range mounts {
+			points[i] = mount.Mountpoint
+		}
+		return fmt.Errorf("not deleting %s: unmount %s first", dir, strings.Join(points, ", "))
+	}
+	return os.RemoveAll(dir)
+}

@@ -1,0 +1,168 @@
+package components
+
+import (
+	"context"
+	"crypto/sha256"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/kube-up/kube-up/internal/base/files"
+	"github.com/kube-up/kube-up/internal/base/progress"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
+)
+
+// recipes holds one wrapper module a folder. Names end in .txt, since a go.mod cannot be embedded.
+//
+//go:embed recipes/*/*
+var recipes embed.FS
+
+// compiler builds programs from their makers' Go modules.
+type compiler struct{ platform platform }
+
+func (compiler) batch(c component) string {
+	if c.build == nil {
+		return ""
+	}
+	return c.build.recipe
+}
+
+// stamp changes with the recipe, so that a program is built again when its plugins or dependencies change.
+func (b *build) stamp() string {
+	if b == nil {
+		return ""
+	}
+	hash := sha256.New()
+	_, _ = fmt.Fprintln(hash, b.packages, b.stamps)
+	_ = walkRecipe(b.recipe, func(name string, data []byte) error {
+		if name != "go.sum" {
+			_, _ = hash.Write(data)
+		}
+		return nil
+	})
+	return fmt.Sprintf("%x", hash.Sum(nil))
+}
+
+func walkRecipe(recipe string, visit func(name string, data []byte) error) error {
+	root := "recipes/" + recipe
+	return fs.WalkDir(recipes, root, func(name string, file fs.DirEntry, err error) error {
+		if err != nil || file.IsDir() {
+			return err
+		}
+		data, err := recipes.ReadFile(name)
+		if err != nil {
+			return err
+		}
+		return visit(strings.TrimSuffix(strings.TrimPrefix(name, root+"/"), ".txt"), data)
+	})
+}
+
+func (s compiler) fetch(ctx context.Context, w *workspace, batch []component) ([]entry, error) {
+	goTool, err := exec.LookPath("go")
+	if err != nil {
+		// sudo and CI harnesses often drop Go's folder from PATH.
+		if goTool, err = exec.LookPath("/usr/local/go/bin/go"); err != nil {
+			return nil, errors.New("go is not on PATH")
+		}
+	}
+	entries := make([]entry, len(batch))
+	return entries, progress.Step(ctx, "Compile "+describe(batch), func(ctx context.Context) error {
+		// One build at a time: two would each compile the packages that they share.
+		unlock, err := w.lock(ctx, "compiler")
+		if err != nil {
+			return err
+		}
+		defer unlock()
+		out, err := os.MkdirTemp(w.dir, "go")
+		if err != nil {
+			return err
+		}
+		if err := s.compile(ctx, w, goTool, out, batch); err != nil {
+			return err
+		}
+		for i, c := range batch {
+			entries[i].Stamp = c.build.stamp()
+			for j, name := range c.programs {
+				b, err := w.addFile(ctx, nodeconfig.Program{Name: name, Version: c.version}, filepath.Join(out, outputName(c.build.packages[j])))
+				if err != nil {
+					return err
+				}
+				entries[i].Blobs = append(entries[i].Blobs, b)
+			}
+		}
+		return nil
+	})
+}
+
+// outputName is what go build calls a main package's program.
+func outputName(pkg string) string { return path.Base(strings.TrimSuffix(pkg, "/v3")) }
+
+// compile uses the compiler flags of a plain go build, so that it shares the build cache with kube-up's own build.
+func (s compiler) compile(ctx context.Context, w *workspace, goTool, out string, batch []component) error {
+	dir, err := writeRecipe(w.cache, batch[0].build.recipe)
+	if err != nil {
+		return err
+	}
+	ldflags, cpuSeconds := "-s -w", 0
+	var packages []string
+	for _, c := range batch {
+		packages = append(packages, c.build.packages...)
+		cpuSeconds += c.build.cpuSeconds
+		for _, stamp := range c.build.stamps {
+			ldflags += " -X " + stamp
+		}
+	}
+	args := []string{"build", "-v", "-mod=readonly", "-buildvcs=false", "-tags=nri_no_wasm", "-ldflags=" + ldflags, "-o", out + "/"}
+	cmd, err := w.tool(ctx, goTool, append(args, packages...)...)
+	if err != nil {
+		return err
+	}
+	cmd.Dir = dir
+	cmd.Env = append(cmd.Env, "PWD="+dir, "CGO_ENABLED=0", "GOWORK=off", "GO111MODULE=on", "GOOS="+s.platform.os, "GOARCH="+s.platform.arch)
+	// Compiler processes are short-lived, so trading memory for less garbage collection pays.
+	if os.Getenv("GOGC") == "" {
+		cmd.Env = append(cmd.Env, "GOGC=400")
+	}
+	return run(cmd, reportCompile(ctx, cpuSeconds))
+}
+
+// writeRecipe unpacks a module at a fixed path. The path ends up in the programs, whose digests should not vary.
+func writeRecipe(c cache, recipe string) (string, error) {
+	dir := c.path("build", recipe)
+	if err := files.RemoveTree(dir); err != nil {
+		return "", err
+	}
+	return dir, walkRecipe(recipe, func(name string, data []byte) error {
+		if _, err := c.mkdir("build", recipe, path.Dir(name)); err != nil {
+			return err
+		}
+		return os.WriteFile(filepath.Join(dir, name), data, 0o644)
+	})
+}
+
+// reportCompile turns the lines of go build -v into progress.
+func reportCompile(ctx context.Context, cpuSeconds int) func(string) {
+	minutes := 1 + cpuSeconds/min(runtime.GOMAXPROCS(0), 8)/60
+	expect := fmt.Sprintf("the Go compiler (once only; expect up to %d min)", 2*minutes)
+	progress.Waitf(ctx, "%s", expect)
+	downloaded, compiled, reported := 0, 0, time.Now()
+	return func(line string) {
+		if strings.HasPrefix(line, "go: downloading ") {
+			downloaded++
+		} else {
+			compiled++
+		}
+		if time.Since(reported) > 10*time.Second {
+			reported = time.Now()
+			progress.Waitf(ctx, "%s: %d modules downloaded, %d packages compiled", expect, downloaded, compiled)
+		}
+	}
+}

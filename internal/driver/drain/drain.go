@@ -1,0 +1,112 @@
+// Package drain empties Nodes, and brings their labels and taints in line with their pool.
+package drain
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/util/retry"
+)
+
+// cordonedAnnotation tells our cordon from the user's, which Uncordon leaves.
+const cordonedAnnotation = "kube-up.dev/cordoned"
+
+// Cordon keeps new pods off a Node.
+func Cordon(ctx context.Context, client kubernetes.Interface, name string) error {
+	node, err := client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	if err != nil || node.Spec.Unschedulable {
+		return utilerrors.FilterOut(err, apierrors.IsNotFound)
+	}
+	return setCordon(ctx, client, name, true, "true")
+}
+
+// Uncordon undoes Cordon.
+func Uncordon(ctx context.Context, client kubernetes.Interface, name string) error {
+	node, err := client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	if err != nil || node.Annotations[cordonedAnnotation] == "" {
+		return utilerrors.FilterOut(err, apierrors.IsNotFound)
+	}
+	return setCordon(ctx, client, name, false, nil)
+}
+
+func setCordon(ctx context.Context, client kubernetes.Interface, name string, unschedulable bool, mark any) error {
+	patch, err := json.Marshal(map[string]any{
+		"metadata": map[string]any{"annotations": map[string]any{cordonedAnnotation: mark}},
+		"spec":     map[string]any{"unschedulable": unschedulable},
+	})
+	if err == nil {
+		_, err = client.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+	}
+	return err
+}
+
+// Claims lists the claims whose volumes are on a Node's own disk, by Node.
+func Claims(ctx context.Context, client kubernetes.Interface) (map[string][]string, error) {
+	volumes, err := client.CoreV1().PersistentVolumes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	claims := map[string][]string{}
+	for _, volume := range volumes.Items {
+		spec := volume.Spec
+		if spec.Local == nil || spec.ClaimRef == nil || spec.NodeAffinity == nil || spec.NodeAffinity.Required == nil {
+			continue
+		}
+		if volume.Status.Phase != corev1.VolumeBound && spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete {
+			continue
+		}
+		for _, term := range spec.NodeAffinity.Required.NodeSelectorTerms {
+			for _, requirement := range slices.Concat(term.MatchExpressions, term.MatchFields) {
+				for _, node := range requirement.Values {
+					claims[node] = append(claims[node], spec.ClaimRef.Namespace+"/"+spec.ClaimRef.Name)
+				}
+			}
+		}
+	}
+	return claims, nil
+}
+
+// Marks are the labels and taints that a pool gives its Nodes. Taints read key=value:Effect.
+type Marks struct {
+	Labels map[string]string
+	Taints []string
+}
+
+// Remark replaces one set of marks with another, since a kubelet sets them only when it registers.
+func Remark(ctx context.Context, client kubernetes.Interface, name string, before, after Marks) error {
+	return utilerrors.FilterOut(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		node, err := client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		for key := range before.Labels {
+			delete(node.Labels, key)
+		}
+		for key, value := range after.Labels {
+			metav1.SetMetaDataLabel(&node.ObjectMeta, key, value)
+		}
+		for _, text := range slices.Concat(before.Taints, after.Taints) {
+			taint := parseTaint(text)
+			node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
+		}
+		for _, text := range after.Taints {
+			node.Spec.Taints = append(node.Spec.Taints, parseTaint(text))
+		}
+		_, err = client.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{})
+		return err
+	}), apierrors.IsNotFound)
+}
+
+func parseTaint(text string) corev1.Taint {
+	pair, effect, _ := strings.Cut(text, ":")
+	key, value, _ := strings.Cut(pair, "=")
+	return corev1.Taint{Key: key, Value: value, Effect: corev1.TaintEffect(effect)}
+}

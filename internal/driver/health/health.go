@@ -1,0 +1,158 @@
+// Package health decides whether a cluster is usable, and says why not.
+package health
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/kube-up/kube-up/internal/base/pace"
+	"github.com/kube-up/kube-up/internal/cloud"
+	"github.com/kube-up/kube-up/internal/wire/agentapi"
+	"github.com/kube-up/kube-up/pkg/config"
+)
+
+const (
+	parallelMachines = 32
+	// callTimeout keeps a paused or cut-off machine from stalling a whole check.
+	callTimeout = 10 * time.Second
+)
+
+// Problem is one reason why a cluster is not usable. The component's log on the machine may say more.
+type Problem struct {
+	Machine   string
+	Component string
+	Message   string
+	// Final problems do not pass by themselves.
+	Final bool
+}
+
+func (p Problem) String() string {
+	parts := slices.DeleteFunc([]string{p.Machine, p.Component, p.Message}, func(part string) bool { return part == "" })
+	return strings.Join(parts, ": ")
+}
+
+// IsAPIDown reports whether the problem is that the API does not answer the user.
+func (p Problem) IsAPIDown() bool { return p.Component == apiServer && p.Machine == "" }
+
+// Summary puts problems on one line.
+func Summary(problems []Problem) string {
+	if len(problems) == 1 {
+		return problems[0].String()
+	}
+	return fmt.Sprintf("%s (and %d more)", problems[0], len(problems)-1)
+}
+
+// Cluster is a cluster under observation.
+type Cluster struct {
+	Spec     config.Spec
+	API      kubernetes.Interface
+	Machines []cloud.Machine
+	Agent    func(context.Context, cloud.Machine) (*agentapi.Client, error)
+	// Generation is that of the config which the agents must have applied, at least.
+	Generation int64
+
+	// statuses holds what each agent last said, by machine name.
+	statuses sync.Map
+	// excused are the machines whose problems the settings allow.
+	excused []string
+}
+
+// Part looks for one kind of problem.
+type Part = func(context.Context) []Problem
+
+// Check looks at one side of a cluster.
+type Check struct {
+	Name string
+	// Parts are passed in order, each once.
+	Parts []Part
+}
+
+// ControlPlaneCheck names the check that waits for the API server.
+const ControlPlaneCheck = "Start the control plane"
+
+// Usable lists the checks that make a cluster usable, in the order in which a new cluster passes them.
+func (c *Cluster) Usable() []Check {
+	return []Check{
+		{ControlPlaneCheck, []Part{c.Masters}},
+		{"Join the nodes", []Part{c.Agents, c.nodes}},
+		{"Reach the kubelets", []Part{c.leaders, c.defaults, c.kubelets}},
+		{"Start the addons", []Part{c.survivors, c.addonPods, c.addonStatus}},
+		{"Try Services and DNS", []Part{c.Probes}},
+	}
+}
+
+// Problems runs the checks once, up to the first that others depend on and that fails.
+func (c *Cluster) Problems(ctx context.Context) []Problem {
+	problems := slices.Concat(c.Agents(ctx), c.APIReady(ctx))
+	if slices.ContainsFunc(problems, Problem.IsAPIDown) {
+		return problems
+	}
+	problems = slices.Concat(problems, c.nodes(ctx), c.leaders(ctx), c.defaults(ctx), c.addons(ctx))
+	// A machine's first problem explains its others.
+	machines := c.Machines
+	defer func() { c.Machines = machines }()
+	c.Machines = slices.DeleteFunc(slices.Clone(machines), func(machine cloud.Machine) bool {
+		return slices.ContainsFunc(problems, func(p Problem) bool { return p.Machine == machine.Name })
+	})
+	return slices.Concat(problems, c.kubelets(ctx), c.Probes(ctx))
+}
+
+// Excuse leaves the machines that have these problems out of later checks, if the settings allow that many.
+func (c *Cluster) Excuse(problems []Problem) bool {
+	excused := slices.Clone(c.excused)
+	for _, problem := range problems {
+		at := slices.IndexFunc(c.Machines, func(m cloud.Machine) bool { return m.Name == problem.Machine })
+		if at < 0 || c.Machines[at].Pool == config.MasterPool {
+			return false
+		}
+		if !slices.Contains(excused, problem.Machine) {
+			excused = append(excused, problem.Machine)
+		}
+	}
+	if len(excused) > c.Spec.Validation.AllowedNotReadyNodes {
+		return false
+	}
+	c.excused = excused
+	return true
+}
+
+// Excused names the machines that Excuse left out.
+func (c *Cluster) Excused() []string { return c.excused }
+
+func (c *Cluster) watched() []cloud.Machine {
+	return slices.DeleteFunc(slices.Clone(c.Machines), func(m cloud.Machine) bool { return slices.Contains(c.excused, m.Name) })
+}
+
+// each looks at machines in parallel.
+func each(ctx context.Context, machines []cloud.Machine, look func(context.Context, cloud.Machine) []Problem) []Problem {
+	found := make([][]Problem, len(machines))
+	var group errgroup.Group
+	group.SetLimit(parallelMachines)
+	for i, machine := range machines {
+		group.Go(func() error {
+			ctx, cancel := pace.Limit(ctx, callTimeout)
+			defer cancel()
+			found[i] = look(ctx, machine)
+			return nil
+		})
+	}
+	_ = group.Wait()
+	return slices.Concat(found...)
+}
+
+// inTurn returns the problems of the first check that has any.
+func inTurn(ctx context.Context, checks ...func(context.Context) []Problem) []Problem {
+	for _, check := range checks {
+		if problems := check(ctx); len(problems) > 0 {
+			return problems
+		}
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+package health
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kube-up/kube-up/internal/cloud"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
+)
+
+func (c *Cluster) livePods(ctx context.Context) ([]corev1.Pod, error) {
+	list, err := c.API.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"})
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil }), nil
+}
+
+func (c *Cluster) bootOf(pod *corev1.Pod) time.Time {
+	return c.status(pod.Spec.NodeName).Booted.Truncate(time.Second)
+}
+
+// survived reports whether a pod is older than its machine's boot, so that its stored status says nothing of the present.
+func (c *Cluster) survived(pod *corev1.Pod) bool {
+	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	return !static && pod.CreationTimestamp.Time.Before(c.bootOf(pod)) && !slices.Contains(c.excused, pod.Spec.NodeName)
+}
+
+// survivors checks that the kubelets have reported afresh on the pods that survived.
+func (c *Cluster) survivors(ctx context.Context) (problems []Problem) {
+	pods, err := c.livePods(ctx)
+	if err != nil {
+		return apiProblem(err)
+	}
+	for _, pod := range pods {
+		if !c.survived(&pod) {
+			continue
+		}
+		stale := slices.ContainsFunc(pod.Status.ContainerStatuses, func(container corev1.ContainerStatus) bool {
+			return container.State.Running != nil && container.State.Running.StartedAt.Time.Before(c.bootOf(&pod))
+		})
+		if ours := pod.Spec.Containers[0].Image == nodeconfig.BaseImage; stale || ours && !isReady(&pod) {
+			problems = append(problems, Problem{
+				Machine: pod.Spec.NodeName, Component: kubelet, Message: "pod " + pod.Namespace + "/" + pod.Name + " has not started again",
+			})
+		}
+	}
+	return problems
+}
+
+// Serving checks that one machine has applied its config, that its Node is usable, and that its static pods are
+// those of its current manifests, and ready.
+func (c *Cluster) Serving(ctx context.Context, machine cloud.Machine) []Problem {
+	for _, check := range []func(context.Context, cloud.Machine) []Problem{c.applied, c.node, c.staticPods} {
+		if problems := each(ctx, []cloud.Machine{machine}, check); len(problems) > 0 {
+			return problems
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) node(ctx context.Context, machine cloud.Machine) []Problem {
+	node, err := c.API.CoreV1().Nodes().Get(ctx, machine.Name, metav1.GetOptions{})
+	if err != nil {
+		return []Problem{{Machine: machine.Name, Component: kubelet, Message: err.Error()}}
+	}
+	if problem := nodeProblem(node, machine, c.status(machine.Name).KubeletStarted); problem != nil {
+		return []Problem{*problem}
+	}
+	return nil
+}
+
+// staticPods leaves DNS out, which is not one machine's to mend.
+func (c *Cluster) staticPods(ctx context.Context, machine cloud.Machine) []Problem {
+	return slices.DeleteFunc(c.probe(ctx, machine), func(problem Problem) bool { return problem.Component == "coredns" })
+}
+
+func isReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
+		return condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue
+	})
+}

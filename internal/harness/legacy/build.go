@@ -1,0 +1,137 @@
+package legacy
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/kube-up/kube-up/internal/base/progress"
+	"github.com/kube-up/kube-up/internal/cloud/gce"
+	"github.com/kube-up/kube-up/internal/driver/components"
+	"github.com/kube-up/kube-up/pkg/config"
+)
+
+// MachineArch returns the GOARCH of a cluster's machines.
+func MachineArch(spec config.Spec) string {
+	if spec.Provider == config.ProviderGCE {
+		return gce.Architecture(spec)
+	}
+	return runtime.GOARCH
+}
+
+func serverTarball(arch string) string { return "kubernetes-server-linux-" + arch + ".tar.gz" }
+
+// chooseKubernetes returns a server tarball or a version, or "" to leave the spec's. It says which and why.
+func (r *run) chooseKubernetes(ctx context.Context, spec config.Spec) (string, error) {
+	name := serverTarball(MachineArch(spec))
+	for _, tree := range r.trees {
+		if tarball := newest(tree, name, "server", "_output/release-tars"); tarball != "" {
+			progress.Notef(ctx, "Using the Kubernetes build in %s", tarball)
+			return filepath.Abs(tarball)
+		}
+	}
+	wanted, origin := r.namedRelease()
+	if wanted == "" {
+		progress.Warnf(ctx, "there is no %s in server/ or _output/release-tars/, and KUBERNETES_RELEASE is not set: using the default, Kubernetes %s",
+			name, spec.Kubernetes)
+		return "", nil
+	}
+	release, err := findRelease(ctx, spec.Provider, wanted)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", origin, err)
+	}
+	progress.Notef(ctx, "Using Kubernetes %s, as %s says", release.Version, origin)
+	return release.Version, nil
+}
+
+func findRelease(ctx context.Context, provider, name string) (components.Release, error) {
+	options, err := components.OptionsFromEnv(provider)
+	if err != nil {
+		return components.Release{}, err
+	}
+	return components.FindRelease(ctx, options, name)
+}
+
+// namedRelease returns KUBERNETES_RELEASE, or else the version of an unpacked release.
+func (r *run) namedRelease() (name, origin string) {
+	if name := r.variables["KUBERNETES_RELEASE"]; name != "" {
+		return name, "KUBERNETES_RELEASE"
+	}
+	for _, tree := range r.trees {
+		if version := versionOf(tree); version != "" {
+			return version, filepath.Join(tree, "version")
+		}
+	}
+	return "", ""
+}
+
+func versionOf(tree string) string {
+	data, _ := os.ReadFile(filepath.Join(tree, "version"))
+	return strings.TrimSpace(string(data))
+}
+
+// newest returns the latest file of a name in some folders of a tree, or "".
+func newest(tree, name string, dirs ...string) (path string) {
+	var latest os.FileInfo
+	for _, dir := range dirs {
+		candidate := filepath.Join(tree, dir, name)
+		if info, err := os.Stat(candidate); err == nil && !info.IsDir() && (latest == nil || info.ModTime().After(latest.ModTime())) {
+			latest, path = info, candidate
+		}
+	}
+	return path
+}
+
+func (r *run) kubectl(ctx context.Context, args []string) error {
+	path, err := r.findKubectl(ctx)
+	if err != nil {
+		return err
+	}
+	if slices.Equal(args, []string{"path"}) {
+		r.printf("%s\n", path)
+		return nil
+	}
+	// With no HOME, kubectl looks only in the working directory, which up uses only if the file is there already.
+	if account, err := user.Current(); err == nil && os.Getenv("HOME") == "" && newest(".", "config", ".kube") == "" {
+		if err := os.Setenv("HOME", account.HomeDir); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("running %s: %w", path, syscall.Exec(path, append([]string{"kubectl"}, args...), os.Environ()))
+}
+
+// findKubectl never asks a cluster, since any context may be meant.
+func (r *run) findKubectl(ctx context.Context) (string, error) {
+	if chosen := r.variables["KUBECTL_PATH"]; chosen != "" {
+		path, err := exec.LookPath(chosen)
+		if err != nil {
+			return "", fmt.Errorf("KUBECTL_PATH must name a program: %w", err)
+		}
+		return path, nil
+	}
+	host := runtime.GOOS + "/" + runtime.GOARCH
+	for _, tree := range slices.Backward(r.trees) {
+		if path := newest(tree, "kubectl", "_output/bin", "_output/dockerized/bin/"+host, "_output/local/bin/"+host, "platforms/"+host); path != "" {
+			return path, nil
+		}
+	}
+	if path, err := exec.LookPath("kubectl"); err == nil {
+		return path, nil
+	}
+	options, err := components.OptionsFromEnv(config.ProviderLocal)
+	if err != nil {
+		return "", err
+	}
+	version := config.Default().Kubernetes
+	if name, _ := r.namedRelease(); name != "" && !strings.Contains(name, "/") {
+		version = name
+	}
+	return components.Kubectl(ctx, options, version)
+}

@@ -1,0 +1,43 @@
+package testrun
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/kube-up/kube-up/internal/base/progress"
+	"github.com/kube-up/kube-up/pkg/cluster"
+)
+
+// UniqueName names a cluster that lasts for one test.
+func UniqueName() string { return "test-" + strings.ToLower(rand.Text()[:8]) }
+
+// Connect offers the cluster's kubectl in dir, unless that has one, and returns the metadata that CI dashboards read.
+func Connect(ctx context.Context, c *cluster.Cluster, dir string) (map[string]string, error) {
+	status, err := c.Status(ctx)
+	if err != nil {
+		return nil, err
+	}
+	kubectl, err := c.Kubectl(ctx)
+	if err == nil {
+		err = os.Symlink(kubectl, filepath.Join(dir, "kubectl"))
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		progress.Warnf(ctx, "the test gets no matching kubectl: %v", err)
+	}
+	version := "v" + status.Kubernetes
+	return map[string]string{"cluster": status.Name, "provider": status.Provider, "job-version": version, "revision": version}, nil
+}
+
+// Environment is what a test needs to find its cluster, the programs in dir, and the folder for its results.
+// With the last two variables, kube-up's own commands mean that cluster.
+func Environment(name, provider, kubeconfig, dir, artifacts string) []string {
+	return []string{
+		"KUBECONFIG=" + kubeconfig, "ARTIFACTS=" + artifacts, "PATH=" + dir + string(filepath.ListSeparator) + os.Getenv("PATH"),
+		"KUBE_GCE_INSTANCE_PREFIX=" + name, "KUBERNETES_PROVIDER=" + provider,
+	}
+}

@@ -1,0 +1,226 @@
+//go:build linux
+
+// Package agent runs on every machine: it renders the machine's files, supervises containerd and the kubelet,
+// joins the cluster and serves the agent API.
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/kube-up/kube-up/internal/base/pace"
+	"github.com/kube-up/kube-up/internal/base/progress"
+	"github.com/kube-up/kube-up/internal/render"
+	"github.com/kube-up/kube-up/internal/wire/agentapi"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
+)
+
+const (
+	retryDelay = time.Second
+	maxEvents  = 200
+	// idleGCPercent trades a little CPU for the memory of a process that runs on every machine.
+	idleGCPercent = 40
+)
+
+type agent struct {
+	machine render.Machine
+	booted  time.Time
+	store   *store
+	// changed wakes the main loop when the store holds something new to apply.
+	changed             chan struct{}
+	containerd, kubelet *daemon
+	images              *imageStore
+	kubeletProgram      string
+	baseImage           string
+	// converged is when the last whole round ended.
+	converged time.Time
+	// controlPlane is set once this master can admit workers.
+	controlPlane *latch[*controlPlane]
+
+	mu     sync.Mutex
+	status agentapi.Status
+	pods   []staticPod
+	// lastError outlasts the early steps of the next try, so that the driver sees it.
+	lastError *agentapi.Problem
+}
+
+// Main runs the agent until the context ends.
+func Main(ctx context.Context) error {
+	booted := bootTime()
+	if os.Getpid() == 1 {
+		becomeInit()
+	}
+	instance, err := readInstance(ctx)
+	if err != nil {
+		return fmt.Errorf("reading instance metadata: %w", err)
+	}
+	if err := logToFile(instance.config); err != nil {
+		return err
+	}
+	store, err := openStore(nodeconfig.AgentDir, instance.config)
+	if err != nil {
+		return err
+	}
+	a := &agent{
+		machine:      observeMachine(instance),
+		booted:       booted,
+		store:        store,
+		changed:      make(chan struct{}, 1),
+		containerd:   &daemon{},
+		kubelet:      &daemon{},
+		images:       &imageStore{dir: filepath.Join(nodeconfig.AgentDir, "images")},
+		controlPlane: newLatch[*controlPlane](),
+		status:       agentapi.Status{Booted: booted},
+	}
+	ctx = pace.With(progress.WithListener(ctx, a.record), 1)
+	if err := a.serve(ctx); err != nil {
+		return err
+	}
+	go a.rotateLogs(ctx)
+	a.run(ctx)
+	a.kubelet.stop()
+	a.containerd.stop()
+	return nil
+}
+
+// configurationLog is the agent's own log, under the name that the legacy scripts gave theirs.
+func configurationLog(config nodeconfig.NodeConfig) string {
+	if config.IsMaster() {
+		return "kube-master-configuration"
+	}
+	return "kube-node-configuration"
+}
+
+func logPath(component string) string { return filepath.Join(nodeconfig.LogDir, component+".log") }
+
+func openLog(path string) (*os.File, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return nil, err
+	}
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o640)
+}
+
+func logToFile(config nodeconfig.NodeConfig) error {
+	file, err := openLog(logPath(configurationLog(config)))
+	if err != nil {
+		return err
+	}
+	log.SetOutput(io.MultiWriter(file, os.Stderr))
+	log.SetFlags(log.LstdFlags | log.Lmicroseconds | log.LUTC)
+	return nil
+}
+
+// run applies the stored config again whenever it changes, fails, or holds a certificate to renew.
+func (a *agent) run(ctx context.Context) {
+	for ctx.Err() == nil {
+		round, cancel := context.WithCancel(ctx)
+		done := make(chan struct{})
+		go func() {
+			defer close(done)
+			a.runRound(round)
+		}()
+		select {
+		case <-a.changed:
+		case <-done:
+		}
+		cancel()
+		<-done
+	}
+}
+
+func (a *agent) runRound(ctx context.Context) {
+	pause := retryDelay
+	if err := a.converge(ctx); err == nil {
+		debug.SetGCPercent(idleGCPercent)
+		debug.FreeOSMemory()
+		pause = renewalCheckPeriod(a.store.get().Config)
+	} else if ctx.Err() == nil {
+		log.Print(err)
+	}
+	sleep(ctx, pause)
+}
+
+func (a *agent) wake() {
+	select {
+	case a.changed <- struct{}{}:
+	default:
+	}
+}
+
+// step runs one step of a round, and shows it as what the machine waits for. The component's log says why.
+func (a *agent) step(ctx context.Context, name, component string, run func(context.Context) error) error {
+	a.waitFor(component, name)
+	err := progress.Step(ctx, name, run)
+	if err != nil && !errors.Is(err, context.Canceled) {
+		err = fmt.Errorf("%s: %w", name, err)
+		a.update(func(status *agentapi.Status) {
+			status.Waiting = &agentapi.Problem{Component: component, Message: err.Error()}
+			a.lastError = status.Waiting
+		})
+	}
+	return err
+}
+
+func (a *agent) waitFor(component, message string) {
+	a.update(func(status *agentapi.Status) {
+		status.Waiting = &agentapi.Problem{Component: component, Message: message}
+	})
+}
+
+func (a *agent) update(change func(*agentapi.Status)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	change(&a.status)
+}
+
+func (a *agent) record(event progress.Event) {
+	event.Machine = a.machine.Name
+	if event.Kind == progress.Started || event.Kind == progress.Waiting {
+		log.Printf("%s %s", event.Step, event.Message)
+	}
+	a.update(func(status *agentapi.Status) {
+		status.Events = append(status.Events[max(0, len(status.Events)-maxEvents):], event)
+	})
+}
+
+func sleep(ctx context.Context, duration time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(duration):
+	}
+}
+
+// retry calls try until it succeeds, telling each new reason why it has not.
+func retry(ctx context.Context, interval time.Duration, tell func(error), try func() error) error {
+	told := ""
+	for {
+		err := try()
+		if err == nil {
+			return nil
+		}
+		if ctx.Err() != nil {
+			return fmt.Errorf("%w: %w", ctx.Err(), err)
+		}
+		if err.Error() != told {
+			told = err.Error()
+			tell(err)
+		}
+		sleep(ctx, interval)
+	}
+}
+
+// because shows an error as the reason why a component is waited for.
+func (a *agent) because(component, what string) func(error) {
+	return func(err error) {
+		log.Printf("%s: %v", what, err)
+		a.waitFor(component, fmt.Sprintf("%s: %v", what, err))
+	}
+}

@@ -1,0 +1,78 @@
+//go:build linux
+
+package agent
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kube-up/kube-up/internal/addonmanager"
+	"github.com/kube-up/kube-up/internal/node/install"
+	"github.com/kube-up/kube-up/internal/render"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
+)
+
+// revisionFile tells the addon manager that its folder is whole, and which set of files it holds.
+const revisionFile = nodeconfig.AddonDir + "/" + addonmanager.RevisionFile
+
+var root = install.Tree{Root: "/"}
+
+func isAddon(path string) bool { return strings.HasPrefix(path, nodeconfig.AddonDir+"/") }
+
+// putFiles puts one stage in place, less the addons.
+func putFiles(output render.Output, stage render.Stage) error {
+	for _, file := range output.Files {
+		if file.Stage == stage && !isAddon(file.Path) {
+			if err := root.Put(file); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func addonRevision(output render.Output) string {
+	hash := sha256.New()
+	for _, file := range output.Files {
+		if isAddon(file.Path) {
+			_, _ = fmt.Fprintf(hash, "%q %d %s", file.Path, len(file.Data), file.Data)
+		}
+	}
+	return hex.EncodeToString(hash.Sum(nil))[:16]
+}
+
+// replaceFiles removes what earlier rounds wrote and this one does not, and puts the addons in place.
+func (a *agent) replaceFiles(output render.Output) error {
+	var paths []string
+	for _, file := range output.Files {
+		if file.Kind == render.Regular {
+			paths = append(paths, file.Path)
+		}
+	}
+	revision := render.File{Path: revisionFile, Mode: 0o644, Data: []byte(addonRevision(output))}
+	data := a.store.get()
+	addonsChange := data.Config.IsMaster() && !root.Holds(revision)
+	outdated := slices.DeleteFunc(slices.Clone(data.Written), func(path string) bool { return slices.Contains(paths, path) })
+	if addonsChange {
+		outdated = append([]string{revisionFile}, outdated...)
+	}
+	for _, path := range outdated {
+		if err := root.Remove(path); err != nil {
+			return err
+		}
+	}
+	if err := a.store.change(func(data *stored) { data.Written = paths }); err != nil || !addonsChange {
+		return err
+	}
+	for _, file := range append(slices.Clone(output.Files), revision) {
+		if isAddon(file.Path) {
+			if err := root.Put(file); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,136 @@
+//go:build linux
+
+package agent
+
+import (
+	"context"
+	"errors"
+	"log"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/bitfield/script"
+	"golang.org/x/sys/unix"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/kube-up/kube-up/internal/render"
+	"github.com/kube-up/kube-up/internal/wire/logs"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
+)
+
+const logRotationPeriod = 5 * time.Second
+
+func namespaced() bool { return os.Getenv("KUBE_UP_NAMESPACED") != "" }
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func observeMachine(instance instance) render.Machine {
+	var system unix.Sysinfo_t
+	_ = unix.Sysinfo(&system)
+	var disk unix.Statfs_t
+	_ = unix.Statfs(nodeconfig.AgentDir, &disk)
+	machine := render.Machine{
+		Name:         instance.name,
+		Address:      instance.address,
+		CPUs:         runtime.NumCPU(),
+		MemoryBytes:  int64(system.Totalram) * int64(system.Unit),
+		Systemd:      exists("/run/systemd/system"),
+		Namespaced:   namespaced(),
+		Overlay:      disk.Type != unix.OVERLAYFS_SUPER_MAGIC && disk.Type != unix.NFS_SUPER_MAGIC && disk.Type != unix.FUSE_SUPER_MAGIC,
+		ResolvConf:   "/etc/resolv.conf",
+		MetadataHost: os.Getenv(metadataHostVariable),
+	}
+	// The kubelet counts the host's processors, not those that this process may use.
+	if count, err := script.File("/proc/cpuinfo").Match("processor\t").CountLines(); err == nil && count > 0 {
+		machine.CPUs = count
+	}
+	// systemd-resolved's stub is on loopback, where a pod would find itself.
+	if upstream := "/run/systemd/resolve/resolv.conf"; exists(upstream) {
+		machine.ResolvConf = upstream
+	}
+	return machine
+}
+
+// bootTime is when the machine started; a namespace machine starts with its agent.
+func bootTime() time.Time {
+	var system unix.Sysinfo_t
+	if os.Getpid() == 1 || unix.Sysinfo(&system) != nil {
+		return time.Now()
+	}
+	return time.Now().Add(-time.Duration(system.Uptime) * time.Second)
+}
+
+// setSysctls changes only settings of the machine's own network namespace.
+func setSysctls(config nodeconfig.NodeConfig) error {
+	err := os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0)
+	if config.IsMaster() {
+		port := strconv.Itoa(nodeconfig.APIServerPort)
+		err = errors.Join(err, os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte(port), 0))
+	}
+	return err
+}
+
+// becomeInit takes on the duties of PID 1.
+func becomeInit() {
+	// The machine's maker left descriptors that must stay open here and nowhere else.
+	inherited, _ := os.ReadDir("/proc/self/fd")
+	for _, entry := range inherited {
+		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > 2 {
+			unix.CloseOnExec(fd)
+		}
+	}
+	go reapOrphans()
+}
+
+// reapOrphans waits for the children that stay zombies. os/exec takes its own at once, so those are never touched.
+func reapOrphans() {
+	previous := map[int]bool{}
+	for range time.Tick(2 * time.Second) {
+		current := map[int]bool{}
+		for _, pid := range zombieChildren() {
+			if previous[pid] {
+				_, _ = unix.Wait4(pid, nil, unix.WNOHANG, nil)
+			} else {
+				current[pid] = true
+			}
+		}
+		previous = current
+	}
+}
+
+func zombieChildren() (pids []int) {
+	var waiting unix.Siginfo
+	if unix.Waitid(unix.P_ALL, 0, &waiting, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) != nil || waiting.Signo == 0 {
+		return nil
+	}
+	paths, _ := filepath.Glob("/proc/[0-9]*/stat")
+	for _, path := range paths {
+		stat, err := os.ReadFile(path)
+		afterName := string(stat[strings.LastIndexByte(string(stat), ')')+1:])
+		if err == nil && strings.HasPrefix(afterName, " Z 1 ") {
+			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(path)))
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+func (a *agent) rotateLogs(ctx context.Context) {
+	for ; ctx.Err() == nil; sleep(ctx, logRotationPeriod) {
+		settings := a.store.get().Config.Spec.Logs
+		maxSize, err := resource.ParseQuantity(settings.MaxSize)
+		if err == nil && !maxSize.IsZero() {
+			err = logs.Rotate(nodeconfig.LogDir, maxSize.Value(), settings.Keep)
+		}
+		if err != nil {
+			log.Printf("rotating logs: %v", err)
+		}
+	}
+}

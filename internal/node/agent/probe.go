@@ -1,0 +1,216 @@
+//go:build linux
+
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kube-up/kube-up/internal/base/pace"
+	"github.com/kube-up/kube-up/internal/render"
+	"github.com/kube-up/kube-up/internal/wire/agentapi"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
+	"github.com/kube-up/kube-up/pkg/config"
+)
+
+const (
+	// failingStarts is how many times a static pod may start, once its manifest is in place, before it has failed.
+	failingStarts = 3
+	// failureMemory is how long after its last start a pod that has failed still counts as failing.
+	failureMemory = 6 * time.Minute
+	// startDelay is how much older than its process a container's log may be.
+	startDelay = 3 * time.Second
+	dnsTimeout = 250 * time.Millisecond
+)
+
+// staticPod is what the agent watches of one static pod.
+type staticPod struct {
+	name        string
+	annotations map[string]string
+	// address is where the pod listens once it runs, if anywhere.
+	address string
+	// earlierStarts counts the starts of each of its incarnations before the current config.
+	earlierStarts map[string]int
+	// outdated are the processes that ran when its manifest last changed.
+	outdated []int
+}
+
+func (r *round) watchStaticPods() error {
+	var pods []staticPod
+	for _, file := range r.output.Files {
+		if file.Kind != render.Regular || filepath.Dir(file.Path) != nodeconfig.ManifestDir {
+			continue
+		}
+		var manifest corev1.Pod
+		if err := yaml.Unmarshal(file.Data, &manifest); err != nil {
+			return err
+		}
+		pod := staticPod{name: manifest.Name, annotations: manifest.Annotations}
+		pod.earlierStarts = pod.starts(r.machine.Name)
+		if earlier := r.watchedPods(); !root.Holds(file) {
+			pod.outdated = pod.processes()
+		} else if at := slices.IndexFunc(earlier, func(p staticPod) bool { return p.name == pod.name }); at >= 0 {
+			pod.outdated = earlier[at].outdated
+		}
+		if probe := manifest.Spec.Containers[0].LivenessProbe; probe != nil && probe.HTTPGet != nil {
+			pod.address = net.JoinHostPort(probe.HTTPGet.Host, probe.HTTPGet.Port.String())
+		}
+		pods = append(pods, pod)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.pods = pods
+	return nil
+}
+
+// starts counts the pod's starts by the kubelet's log files, which are named by restart count. That needs no
+// API server.
+func (p staticPod) starts(node string) map[string]int {
+	starts := map[string]int{}
+	paths, _ := filepath.Glob(filepath.Join(nodeconfig.LogDir, "pods", "kube-system_"+p.name+"-"+node+"_*", "*", "*.log"))
+	for _, path := range paths {
+		if restarts, err := strconv.Atoi(strings.TrimSuffix(filepath.Base(path), ".log")); err == nil {
+			starts[filepath.Dir(path)] = max(starts[filepath.Dir(path)], restarts+1)
+		}
+	}
+	return starts
+}
+
+func (p staticPod) failure(ctx context.Context, node string) *agentapi.Problem {
+	// On a slow host, sound components also exit: they lose their leases, or give up on their own start.
+	allowed := failingStarts + pace.Factor(ctx) - 1
+	for dir, starts := range p.starts(node) {
+		count := starts - p.earlierStarts[dir]
+		// The last start may be the one that works.
+		if count >= allowed && changedWithin(dir, failureMemory) && !changedWithin(dir, startDelay) && len(p.processes()) == 0 {
+			return &agentapi.Problem{Component: p.name, Message: fmt.Sprintf("keeps exiting (started %d times)", count)}
+		}
+	}
+	return nil
+}
+
+func (a *agent) currentStatus(ctx context.Context, details bool) agentapi.Status {
+	a.mu.Lock()
+	status, pods := a.status, a.pods
+	if a.lastError != nil {
+		status.Waiting = a.lastError
+	}
+	a.mu.Unlock()
+	if details {
+		status.Certificates = a.certificates()
+	} else {
+		status.Events = nil
+	}
+	status.KubeletStarted, status.Failure = a.kubelet.state()
+	if _, failure := a.containerd.state(); failure != nil {
+		status.Failure = failure
+	}
+	for _, pod := range pods {
+		if status.Failure == nil {
+			status.Failure = pod.failure(ctx, a.machine.Name)
+		}
+	}
+	return status
+}
+
+// probe tries, from this machine, what its pods will need.
+func (a *agent) probe(ctx context.Context) (problems []agentapi.Problem) {
+	pods := a.watchedPods()
+	check := func(component, what string, err error) {
+		if err != nil {
+			problems = append(problems, agentapi.Problem{Component: component, Message: fmt.Sprintf("%s: %v", what, err)})
+		}
+	}
+	restarted := false
+	for _, pod := range pods {
+		if len(pod.outdated) > 0 {
+			restarted = true
+			check(pod.name, "has new settings", pod.checkReplaced())
+		}
+		if pod.address != "" {
+			check(pod.name, "is not running", canDial(ctx, "tcp", pod.address))
+		}
+	}
+	current := a.store.get().Config
+	// The round may have seen only the old API server ready. This also covers etcd and its quorum.
+	if restarted && len(problems) == 0 && current.IsMaster() {
+		check("kube-apiserver", "is not ready", a.probeAPIServer(ctx))
+	}
+	spec := current.Spec
+	if spec.KubeProxy.RunAs == config.RunAsNone {
+		return problems
+	}
+	check("kube-proxy", "is not healthy", probeKubeProxy(ctx))
+	if len(problems) == 0 && (spec.Addons.Enabled[config.AddonCoreDNS] || spec.Addons.Enabled[config.AddonKubeDNS]) {
+		check("coredns", "does not answer", probeDNS(ctx, spec.Network))
+	}
+	return problems
+}
+
+func (a *agent) probeAPIServer(ctx context.Context) error {
+	c, err := a.controlPlane.wait(ctx)
+	if err != nil {
+		return err
+	}
+	body, err := c.client.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).DoRaw(ctx)
+	if failed := failedChecks(string(body)); failed != "" {
+		return fmt.Errorf("failing checks: %s", failed)
+	}
+	return err
+}
+
+func probeKubeProxy(ctx context.Context) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("http://127.0.0.1:%d/livez", nodeconfig.KubeProxyHealthPort), nil)
+	if err != nil {
+		return err
+	}
+	response, err := fetch(request)
+	if err != nil {
+		return err
+	}
+	return response.Body.Close()
+}
+
+// probeDNS goes through the Service address, and so also proves this node's Service rules and the pod routes.
+func probeDNS(ctx context.Context, network config.Network) error {
+	ctx, cancel := pace.Limit(ctx, dnsTimeout)
+	defer cancel()
+	resolver := net.Resolver{PreferGo: true, Dial: func(ctx context.Context, protocol, _ string) (net.Conn, error) {
+		return (&net.Dialer{}).DialContext(ctx, protocol, net.JoinHostPort(network.DNSAddress, "53"))
+	}}
+	_, err := resolver.LookupNetIP(ctx, "ip4", "kubernetes.default.svc."+network.DNSDomain+".")
+	if dnsErr, ok := errors.AsType[*net.DNSError](err); ok {
+		// Its text names the machine's own resolver, which was not asked.
+		return fmt.Errorf("%s at %s: %s", dnsErr.Name, network.DNSAddress, dnsErr.Err)
+	}
+	return err
+}
+
+func changedWithin(path string, period time.Duration) bool {
+	info, err := os.Stat(path)
+	return err == nil && time.Since(info.ModTime()) < period
+}
+
+// forgetStarts makes earlier exits no reason for the driver's next wait to fail.
+func (a *agent) forgetStarts() {
+	a.containerd.forgetExits()
+	a.kubelet.forgetExits()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.pods = slices.Clone(a.pods)
+	for i, pod := range a.pods {
+		a.pods[i].earlierStarts = pod.starts(a.machine.Name)
+	}
+}

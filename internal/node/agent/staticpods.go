@@ -1,0 +1,104 @@
+//go:build linux
+
+package agent
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/kube-up/kube-up/internal/base/pace"
+	"github.com/kube-up/kube-up/internal/render"
+)
+
+// podStopGrace is how long a static pod gets to exit when the agent, not the kubelet, ends it.
+const podStopGrace = 5 * time.Second
+
+// processes finds the pod's first process by its arguments, which needs neither the kubelet nor containerd.
+func (p staticPod) processes() (pids []int) {
+	paths, _ := filepath.Glob("/proc/[0-9]*/cmdline")
+	for _, path := range paths {
+		if args, _ := os.ReadFile(path); bytes.Contains(args, []byte("/kube-log-runner\x00--log-file="+logPath(p.name)+"\x00")) {
+			pid, _ := strconv.Atoi(strings.Split(path, "/")[2])
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+// checkReplaced does not ask the mirror pod, which can lag by minutes after the API server has restarted.
+func (p staticPod) checkReplaced() error {
+	running := p.processes()
+	if len(running) == 0 || slices.ContainsFunc(running, func(pid int) bool { return slices.Contains(p.outdated, pid) }) {
+		return errors.New("it has not restarted yet")
+	}
+	return nil
+}
+
+func (p staticPod) same(other staticPod) bool {
+	return p.name == other.name && maps.Equal(p.annotations, other.annotations)
+}
+
+// kubeletMayBeStuck reports whether pods change on a master whose API server may never have answered its kubelet.
+// Such a kubelet removes no pod, and starts none in the place of one that it knows.
+func (r *round) kubeletMayBeStuck(earlier []staticPod) bool {
+	started, _ := r.kubelet.state()
+	return r.config.IsMaster() && started.After(r.converged) && !slices.EqualFunc(earlier, r.watchedPods(), staticPod.same)
+}
+
+// etcdChanges reports whether etcd must restart. Its API server then has to stop too: it would hang without etcd, and
+// the kubelet would wait a minute for it to answer before starting the next etcd.
+func (r *round) etcdChanges(earlier []staticPod) bool {
+	return slices.ContainsFunc(earlier, func(old staticPod) bool {
+		return old.name == mainEtcd().Name && !slices.ContainsFunc(r.watchedPods(), old.same)
+	})
+}
+
+// stopReplacedPods ends the static pods that the next kubelet would not know as its own: it would start their
+// successors beside them, on the same ports and into a back-off. Another kubelet program knows none of them.
+func (r *round) stopReplacedPods(ctx context.Context, earlier []staticPod) error {
+	kubelet, _ := os.Readlink(program("kubelet"))
+	keepSame := kubelet == r.kubeletProgram && !r.etcdChanges(earlier)
+	r.kubeletProgram = kubelet
+	replaced := slices.DeleteFunc(slices.Clone(earlier), func(old staticPod) bool {
+		return keepSame && slices.ContainsFunc(r.watchedPods(), old.same)
+	})
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+		for _, pid := range processesOf(replaced) {
+			_ = syscall.Kill(pid, signal)
+		}
+		for deadline := time.Now().Add(pace.Scale(ctx, podStopGrace)); len(processesOf(replaced)) > 0 && time.Now().Before(deadline); {
+			time.Sleep(apiPollInterval)
+		}
+	}
+	if len(earlier) == 0 {
+		return nil
+	}
+	// The kubelet must not start the controllers again from their old manifests.
+	if err := putFiles(r.output, render.APIReady); err != nil || len(replaced) < len(earlier) {
+		return err
+	}
+	// As at a boot, the controllers now wait for the new API server.
+	return root.Remove(render.APIReadyFile)
+}
+
+func processesOf(pods []staticPod) (pids []int) {
+	for _, pod := range pods {
+		pids = append(pids, pod.processes()...)
+	}
+	return pids
+}
+
+func (a *agent) watchedPods() []staticPod {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.pods
+}
