@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
-	"github.com/kube-up/kube-up/internal/base/pace"
 	"github.com/kube-up/kube-up/internal/parse/manifest"
 )
 
@@ -53,7 +52,8 @@ func Apply(ctx context.Context, config *rest.Config, manifests [][]byte) error {
 		return err
 	}
 	defer c.close()
-	ctx, cancel := pace.Limit(ctx, time.Minute)
+	// The caller shows the error and tries again, and what was applied stays.
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
 	for _, objects := range phases {
 		group, ctx := errgroup.WithContext(ctx)

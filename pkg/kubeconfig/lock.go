@@ -11,7 +11,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/kube-up/kube-up/internal/base/pace"
 	"github.com/kube-up/kube-up/internal/base/progress"
 )
 
@@ -24,7 +23,7 @@ const (
 )
 
 func lock(ctx context.Context, path string) (unlock func(), err error) {
-	ctx, cancel := pace.Limit(ctx, lockWait)
+	ctx, cancel := context.WithTimeout(ctx, lockWait)
 	defer cancel()
 	for attempt := 0; ; attempt++ {
 		file, err := createLock(path)

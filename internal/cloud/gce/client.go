@@ -17,7 +17,6 @@ import (
 	"google.golang.org/api/option"
 	"google.golang.org/api/storage/v1"
 
-	"github.com/kube-up/kube-up/internal/base/pace"
 	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/pkg/config"
 )
@@ -50,7 +49,7 @@ func newClient(ctx context.Context, settings config.GCE, o options) (*client, er
 	}
 	var err error
 	c.compute, err = compute.NewService(ctx, option.WithEndpoint(c.computeURL),
-		option.WithHTTPClient(&http.Client{Transport: transport, Timeout: pace.Scale(ctx, computeTimeout)}))
+		option.WithHTTPClient(&http.Client{Transport: transport, Timeout: computeTimeout}))
 	if err != nil {
 		return nil, err
 	}

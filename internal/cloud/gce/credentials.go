@@ -13,8 +13,6 @@ import (
 
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/google"
-
-	"github.com/kube-up/kube-up/internal/base/pace"
 )
 
 const scopePrefix = "https://www.googleapis.com/auth/"
@@ -41,7 +39,7 @@ func DefaultProject(ctx context.Context, useGcloud bool) (string, error) {
 
 func findTokens(ctx context.Context, useGcloud bool) (oauth2.TokenSource, error) {
 	if useGcloud && haveGcloud() {
-		return gcloudTokens{limit: pace.Scale(ctx, time.Minute)}, nil
+		return gcloudTokens{}, nil
 	}
 	credentials, err := defaultCredentials(ctx)
 	if err != nil {
@@ -89,10 +87,10 @@ func askGcloud(ctx context.Context) (gcloudConfig, error) {
 }
 
 // gcloudTokens yields the access tokens of gcloud's active account.
-type gcloudTokens struct{ limit time.Duration }
+type gcloudTokens struct{}
 
-func (g gcloudTokens) Token() (*oauth2.Token, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), g.limit)
+func (gcloudTokens) Token() (*oauth2.Token, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
 	defer cancel()
 	active, err := askGcloud(ctx)
 	if err != nil {

@@ -16,7 +16,6 @@ import (
 	"golang.org/x/oauth2/google"
 	"google.golang.org/api/compute/v1"
 
-	"github.com/kube-up/kube-up/internal/base/pace"
 	"github.com/kube-up/kube-up/internal/cloud"
 	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 	"github.com/kube-up/kube-up/pkg/config"
@@ -92,7 +91,7 @@ func (p *Provider) DialAgent(ctx context.Context, machine cloud.Machine) (net.Co
 		}
 	}
 	// A machine that is still booting drops packets; a fresh attempt gets through sooner than TCP's own.
-	dialer := net.Dialer{Timeout: pace.Scale(ctx, 5*time.Second)}
+	dialer := net.Dialer{Timeout: 5 * time.Second}
 	return dialer.DialContext(ctx, "tcp", netip.AddrPortFrom(address, nodeconfig.AgentPort).String())
 }
 

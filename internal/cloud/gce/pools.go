@@ -6,17 +6,12 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"time"
 
 	"google.golang.org/api/compute/v1"
 
-	"github.com/kube-up/kube-up/internal/base/pace"
 	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/pkg/config"
 )
-
-// groupTimeout bounds the wait for a group that neither settles nor reports an error.
-const groupTimeout = 30 * time.Minute
 
 // template describes a pool's instance template. Templates cannot change, so a later one has a suffix.
 func (l *layout) template(pool config.Pool, nodeConfig []byte, later bool) wanted {
@@ -204,8 +199,6 @@ func (c *client) members(ctx context.Context, group ref) (members []*compute.Man
 // await polls a group's members until none is busy. A group's own operations end as soon as the work is
 // scheduled, and it would repeat a failing attempt for ever.
 func (c *client) await(ctx context.Context, group ref, busy func(*compute.ManagedInstance) bool) error {
-	ctx, cancel := pace.Limit(ctx, groupTimeout)
-	defer cancel()
 	waiting := "its machines"
 	err := c.poll(ctx, func() (bool, error) {
 		members, err := c.members(ctx, group)

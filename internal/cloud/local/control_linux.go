@@ -13,7 +13,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/kube-up/kube-up/internal/base/pace"
 	"github.com/kube-up/kube-up/internal/cloud/local/machine"
 )
 
@@ -23,8 +22,6 @@ type request struct {
 	Boot []string `json:"boot,omitempty"`
 	// Freeze stops all machines for as long as the connection lasts.
 	Freeze bool `json:"freeze,omitempty"`
-	// Pace is the driver's pace.Factor, which the supervisor's limits follow until the next request.
-	Pace int `json:"pace,omitempty"`
 }
 
 type response struct {
@@ -136,7 +133,6 @@ func (f folder) startSupervisor(ctx context.Context, v *inventory) (net.Conn, er
 
 // ask sends a request to the supervisor, which it starts if need be. The caller closes the connection.
 func (f folder) ask(ctx context.Context, v *inventory, question request) (conn net.Conn, answer response, err error) {
-	question.Pace = pace.Factor(ctx)
 	// A supervisor that was killed a moment ago may still accept a connection.
 	for range 2 {
 		started := false

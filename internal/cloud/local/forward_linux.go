@@ -11,11 +11,10 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/kube-up/kube-up/internal/base/pace"
 )
 
 const (
+	// dialTimeout can be short on any host, since the kernel accepts a connection, however busy the server is.
 	dialTimeout = 2 * time.Second
 	udpIdle     = time.Minute
 	udpSessions = 256
@@ -92,7 +91,7 @@ func (f *forwarder) connect(network string) (net.Conn, backend) {
 	backends, turn := *f.backends.Load(), f.turn.Add(1)
 	for i := range backends {
 		b := backends[(turn+uint32(i))%uint32(len(backends))]
-		ctx, cancel := pace.Limit(b.reachable, dialTimeout)
+		ctx, cancel := context.WithTimeout(b.reachable, dialTimeout)
 		conn, err := f.dial(ctx, network, b.address)
 		cancel()
 		if err == nil {

@@ -11,12 +11,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/kube-up/kube-up/internal/base/pace"
+	"github.com/kube-up/kube-up/internal/base/patience"
 )
 
 const (
 	checkInterval = 500 * time.Millisecond
-	// checkTimeout is long because a busy host makes healthy servers slow. A dead one refuses at once.
+	// checkTimeout is the least that a check gets, since a busy host makes healthy servers slow. A dead one refuses at once.
 	checkTimeout = 3 * time.Second
 )
 
@@ -37,7 +37,7 @@ type check struct {
 	stop    context.CancelFunc
 }
 
-// newMonitor returns a monitor whose checks end with the context, and follow its pace.
+// newMonitor returns a monitor whose checks end with the context.
 func newMonitor(ctx context.Context, dial dialer, s settings, changed func()) *monitor {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(s.CA))
@@ -47,20 +47,16 @@ func newMonitor(ctx context.Context, dial dialer, s settings, changed func()) *m
 		if err != nil {
 			return nil, err
 		}
-		ctx, cancel := pace.Limit(ctx, checkTimeout)
+		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 		defer cancel()
 		return dial(ctx, "tcp4", target)
 	}
 	return &monitor{ctx: ctx, changed: changed, checks: map[string]*check{}, transport: &http.Transport{
 		IdleConnTimeout: 10 * time.Second,
 		DialContext:     connect,
-		DialTLSContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			conn, err := connect(ctx, network, address)
-			if err != nil {
-				return nil, err
-			}
-			return pace.Handshake(ctx, conn, config, checkTimeout)
-		},
+		TLSClientConfig: config,
+		// A handshake outlasts its check, and serves the next.
+		TLSHandshakeTimeout: time.Minute,
 	}}
 }
 
@@ -89,8 +85,12 @@ func (m *monitor) dropUnused() {
 }
 
 func (m *monitor) run(ctx context.Context, url string, c *check) {
+	var limit patience.Limit
 	for ctx.Err() == nil {
-		if passing := m.probe(ctx, url); c.passing.Swap(passing) != passing {
+		attempt, cancel := limit.Attempt(ctx, checkTimeout)
+		passing := m.probe(attempt, url)
+		cancel()
+		if c.passing.Swap(passing) != passing {
 			m.changed()
 		}
 		time.Sleep(checkInterval)
@@ -98,8 +98,6 @@ func (m *monitor) run(ctx context.Context, url string, c *check) {
 }
 
 func (m *monitor) probe(ctx context.Context, url string) bool {
-	ctx, cancel := pace.Limit(ctx, checkTimeout)
-	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return false

@@ -10,11 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kube-up/kube-up/internal/base/pace"
 	"github.com/kube-up/kube-up/internal/wire/pki"
 )
 
-func TestChecksVerifyTheServerAndFollowThePace(t *testing.T) {
+func TestChecksVerifyTheServer(t *testing.T) {
 	v, _ := filled(t, samplePlan())
 	roots, err := pki.NewRoots(time.Now())
 	must(t, err)
@@ -27,11 +26,8 @@ func TestChecksVerifyTheServerAndFollowThePace(t *testing.T) {
 	server.StartTLS()
 	defer server.Close()
 
-	ctx := pace.With(t.Context(), 7)
+	ctx := t.Context()
 	dial := func(ctx context.Context, network string, address netip.AddrPort) (net.Conn, error) {
-		if factor := pace.Factor(ctx); factor != 7 {
-			t.Errorf("a check has the pace %d", factor)
-		}
 		return new(net.Dialer).DialContext(ctx, network, address.String())
 	}
 	v.Settings.CA = roots.Authorities[pki.Etcd].Cert

@@ -13,11 +13,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/kube-up/kube-up/internal/base/files"
-	"github.com/kube-up/kube-up/internal/base/pace"
 	"github.com/kube-up/kube-up/internal/cloud/local/machine"
 )
 
-// shutdownGrace is how long Stop lets an agent shut its machine down.
+// shutdownGrace is how long Stop lets an agent shut its machine down. A machine also survives a power cut.
 const shutdownGrace = 5 * time.Second
 
 // Remove implements cloud.Provider.
@@ -79,7 +78,7 @@ func (f folder) sweep(ctx context.Context, v *inventory) error {
 // Stop implements cloud.Provider. It ends the supervisor too, so a stopped cluster has no process.
 func (p *Provider) Stop(ctx context.Context) error {
 	return unlessNoCluster(p.dir.locked(ctx, func(v *inventory) error {
-		grace, cancel := pace.Limit(ctx, shutdownGrace)
+		grace, cancel := context.WithTimeout(ctx, shutdownGrace)
 		defer cancel()
 		var shutdowns sync.WaitGroup
 		for _, r := range v.Machines {

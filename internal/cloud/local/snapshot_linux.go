@@ -15,9 +15,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/kube-up/kube-up/internal/base/files"
-	"github.com/kube-up/kube-up/internal/base/pace"
 	"github.com/kube-up/kube-up/internal/cloud/local/treecopy"
 )
+
+// thawTimeout bounds the thaw, which is owed even after an interrupt.
+const thawTimeout = 2 * time.Minute
 
 // partial is where a copy grows before it takes the folder's name.
 func (f folder) partial() folder { return folder(filepath.Clean(string(f)) + ".partial") }
@@ -47,10 +49,10 @@ func (p *Provider) Snapshot(ctx context.Context, dst string) error {
 // thaw ends a freeze and waits until the machines run, even if the supervisor has died since.
 func (f folder) thaw(ctx context.Context, v *inventory, frozen net.Conn) error {
 	defer frozen.Close()
-	ctx, cancel := pace.Limit(context.WithoutCancel(ctx), stuckAfter)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), thawTimeout)
 	defer cancel()
 	if half, ok := frozen.(*net.UnixConn); ok && half.CloseWrite() == nil {
-		_ = frozen.SetReadDeadline(time.Now().Add(pace.Scale(ctx, stuckAfter)))
+		_ = frozen.SetReadDeadline(time.Now().Add(thawTimeout))
 		_, _ = io.Copy(io.Discard, frozen)
 	}
 	_, err := f.sync(ctx, v)

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/kube-up/kube-up/internal/base/files"
-	"github.com/kube-up/kube-up/internal/base/pace"
 	"github.com/kube-up/kube-up/internal/cloud/local/machine"
 	"github.com/kube-up/kube-up/internal/cloud/local/metadata"
 	"github.com/kube-up/kube-up/internal/cloud/local/vpc"
@@ -52,7 +51,7 @@ func SupervisorMain(ctx context.Context, args []string) error {
 	if err != nil {
 		return fmt.Errorf("only kube-up itself starts the supervisor: %w", err)
 	}
-	ctx, fail := context.WithCancelCause(pace.With(ctx, 1))
+	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	s, err := newSupervisor(ctx, folder(args[0]))
 	if err != nil {
@@ -154,7 +153,6 @@ func (s *supervisor) serveControl(ctx context.Context, conn net.Conn) {
 func (s *supervisor) handle(ctx context.Context, question request) response {
 	s.requests.Lock()
 	defer s.requests.Unlock()
-	pace.Set(ctx, question.Pace)
 	if question.Freeze {
 		s.freezes++
 	}

@@ -13,7 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kube-up/kube-up/internal/base/pace"
 	"github.com/kube-up/kube-up/internal/cloud/local/machine"
 	"github.com/kube-up/kube-up/internal/cloud/local/metadata"
 	"github.com/kube-up/kube-up/internal/cloud/local/vpc"
@@ -21,13 +20,11 @@ import (
 )
 
 // stuckAfter bounds the wait for processes to die or freeze, so that one stuck machine cannot block every later request.
-const stuckAfter = 2 * time.Minute
+const stuckAfter = 5 * time.Minute
 
 // runningMachine is a machine whose PID 1 the supervisor watches.
 type runningMachine struct {
 	process machine.Process
-	// paced only carries the supervisor's pace to connections.
-	paced context.Context
 	// reachable is nil while the machine is paused or partitioned. It ends, and forwarded connections with it,
 	// when that begins or the machine dies.
 	reachable context.Context
@@ -36,7 +33,7 @@ type runningMachine struct {
 
 func (m *runningMachine) setReachable(reachable bool) {
 	if reachable && m.reachable == nil {
-		m.reachable, m.cutOff = context.WithCancel(m.paced)
+		m.reachable, m.cutOff = context.WithCancel(context.Background())
 	} else if !reachable && m.reachable != nil {
 		m.cutOff()
 		m.reachable = nil
@@ -77,7 +74,7 @@ func (s *supervisor) syncMachine(ctx context.Context, v *inventory, r *record, b
 		return s.network.Attach(pid, r.Address)
 	}
 	holder, running := s.dir.machine(r.Name).Running()
-	limited, cancel := pace.Limit(ctx, stuckAfter)
+	limited, cancel := context.WithTimeout(ctx, stuckAfter)
 	defer cancel()
 	if !running && !boot {
 		// A supervisor that died during a boot may have left a machine without a record.
@@ -129,7 +126,7 @@ func (s *supervisor) watch(ctx context.Context, name string, process machine.Pro
 	if known := s.running[name]; known != nil && known.process == process {
 		return
 	}
-	m := &runningMachine{process: process, paced: context.WithoutCancel(ctx)}
+	m := &runningMachine{process: process}
 	s.running[name] = m
 	go func() {
 		if err := process.Wait(ctx); err != nil {
@@ -148,7 +145,7 @@ func (s *supervisor) watch(ctx context.Context, name string, process machine.Pro
 
 // applyFreezes freezes the paused machines, or all during a snapshot, and thaws the others. The caller holds requests.
 func (s *supervisor) applyFreezes(ctx context.Context) error {
-	ctx, cancel := pace.Limit(ctx, stuckAfter)
+	ctx, cancel := context.WithTimeout(ctx, stuckAfter)
 	defer cancel()
 	machines := s.inventory.existing()
 	problems := make([]error, len(machines))

@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	"github.com/kube-up/kube-up/internal/base/elfhead"
-	"github.com/kube-up/kube-up/internal/base/pace"
 	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 )
@@ -79,7 +78,7 @@ func (s conda) install(ctx context.Context, w *workspace, client, prefix string,
 	if err != nil {
 		return err
 	}
-	connect := fmt.Sprintf("REMOTE_CONNECT_TIMEOUT_SECS=%.0f", pace.Scale(ctx, connectTimeout).Seconds())
+	connect := fmt.Sprintf("REMOTE_CONNECT_TIMEOUT_SECS=%.0f", connectTimeout.Seconds())
 	for _, setting := range []string{connect, "REMOTE_MAX_RETRIES=1"} {
 		cmd.Env = append(cmd.Env, "CONDA_"+setting, "MAMBA_"+setting)
 	}

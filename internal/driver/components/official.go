@@ -18,15 +18,15 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kube-up/kube-up/internal/base/pace"
 	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 )
 
 const (
-	connectTimeout = 4 * time.Second
-	answerTimeout  = 10 * time.Second
-	stallTimeout   = 30 * time.Second
+	// connectTimeout is short so that the next source gets its turn. A server that has accepted gets longer.
+	connectTimeout = 8 * time.Second
+	answerTimeout  = 30 * time.Second
+	stallTimeout   = time.Minute
 	attempts       = 3
 )
 
@@ -44,14 +44,11 @@ type official struct {
 
 func newOfficial(mirror string) *official { return &official{mirror: mirror} }
 
-// downloadClient returns a client for one download, whose limits follow the context's pace.
-func downloadClient(ctx context.Context) *http.Client {
-	limit := pace.Scale(ctx, connectTimeout)
+func downloadClient() *http.Client {
 	return &http.Client{Transport: &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: limit}).DialContext,
-		TLSHandshakeTimeout: limit,
-		DisableKeepAlives:   true,
+		Proxy:             http.ProxyFromEnvironment,
+		DialContext:       (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		DisableKeepAlives: true,
 		// A checksum is that of the archive as it is stored, also where a server calls it gzip-encoded.
 		DisableCompression: true,
 	}}
@@ -201,13 +198,13 @@ func (s *official) getOnce(ctx context.Context, target *url.URL, consume func(io
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	watchdog := time.AfterFunc(pace.Scale(ctx, answerTimeout), cancel)
+	watchdog := time.AfterFunc(answerTimeout, cancel)
 	defer watchdog.Stop()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
 	if err != nil {
 		return err
 	}
-	response, err := downloadClient(ctx).Do(request)
+	response, err := downloadClient().Do(request)
 	if err != nil {
 		err = fmt.Errorf("%s is unreachable: %w", target.Host, errors.Unwrap(err))
 		s.unreachable.Store(target.Host, err)
@@ -235,7 +232,7 @@ type transfer struct {
 }
 
 func (t *transfer) Read(p []byte) (int, error) {
-	t.watchdog.Reset(pace.Scale(t.ctx, stallTimeout))
+	t.watchdog.Reset(stallTimeout)
 	n, err := t.response.Body.Read(p)
 	t.received += int64(n)
 	if time.Since(t.reported) > 5*time.Second {

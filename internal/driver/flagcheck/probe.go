@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/kube-up/kube-up/internal/base/pace"
 )
 
 // absent is a path that can be neither read nor made.
@@ -77,7 +75,7 @@ func (p probe) relevant(items []item) []item {
 
 // ask returns the program's complaints. An error means that it did not run to its end.
 func (p probe) ask(ctx context.Context, path string, items []item) ([]string, error) {
-	ctx, cancel := pace.Limit(ctx, time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, path, slices.Concat(p.args, words(p.relevant(items)))...)
 	// The caller's environment would add settings of its own, such as ETCD_NAME.

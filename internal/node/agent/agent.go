@@ -16,7 +16,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kube-up/kube-up/internal/base/pace"
+	"github.com/kube-up/kube-up/internal/base/patience"
 	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/internal/render"
 	"github.com/kube-up/kube-up/internal/wire/agentapi"
@@ -44,6 +44,8 @@ type agent struct {
 	converged time.Time
 	// controlPlane is set once this master can admit workers.
 	controlPlane *latch[*controlPlane]
+	// These limit a call to another master's agent, and the check of etcd's quorum.
+	masterLimit, quorumLimit patience.Limit
 
 	mu     sync.Mutex
 	status agentapi.Status
@@ -80,7 +82,7 @@ func Main(ctx context.Context) error {
 		controlPlane: newLatch[*controlPlane](),
 		status:       agentapi.Status{Booted: booted},
 	}
-	ctx = pace.With(progress.WithListener(ctx, a.record), 1)
+	ctx = progress.WithListener(ctx, a.record)
 	if err := a.serve(ctx); err != nil {
 		return err
 	}
@@ -99,7 +101,10 @@ func configurationLog(config nodeconfig.NodeConfig) string {
 	return "kube-node-configuration"
 }
 
-func logPath(component string) string { return filepath.Join(nodeconfig.LogDir, component+".log") }
+// logDir is a variable for the tests.
+var logDir = nodeconfig.LogDir
+
+func logPath(component string) string { return filepath.Join(logDir, component+".log") }
 
 func openLog(path string) (*os.File, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {

@@ -26,7 +26,6 @@ import (
 	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 
 	"github.com/kube-up/kube-up/internal/addonmanager"
-	"github.com/kube-up/kube-up/internal/base/pace"
 	"github.com/kube-up/kube-up/internal/cloud"
 	"github.com/kube-up/kube-up/internal/cloud/gce"
 	"github.com/kube-up/kube-up/internal/cloud/local/cloudapi"
@@ -38,7 +37,8 @@ import (
 
 const (
 	apiPollInterval = 50 * time.Millisecond
-	apiCallTimeout  = 10 * time.Second
+	// apiCallTimeout is the API server's own limit on a request.
+	apiCallTimeout = time.Minute
 )
 
 // controlPlane is a master's hold on its own API server.
@@ -74,7 +74,7 @@ func (r *round) awaitAPIServer(ctx context.Context) (err error) {
 		Description: "Used for system critical pods that must not be moved from their current node.",
 	}
 	return retry(ctx, apiPollInterval, r.because("kube-apiserver", "does not answer"), func() error {
-		err := r.api.client.SchedulingV1().RESTClient().Post().Resource("priorityclasses").Body(class).MaxRetries(0).Timeout(pace.Scale(ctx, apiCallTimeout)).Do(ctx).Error()
+		err := r.api.client.SchedulingV1().RESTClient().Post().Resource("priorityclasses").Body(class).MaxRetries(0).Timeout(apiCallTimeout).Do(ctx).Error()
 		if apierrors.IsAlreadyExists(err) {
 			return nil
 		}
@@ -98,7 +98,7 @@ func (r *round) startControllers(ctx context.Context) error {
 	// The first check is the last to pass, and far cheaper to ask than all of them.
 	for _, path := range []string{"/readyz/poststarthook/rbac/bootstrap-roles", "/readyz"} {
 		err := retry(ctx, apiPollInterval, r.because("kube-apiserver", "not ready"), func() error {
-			body, err := r.api.client.Discovery().RESTClient().Get().AbsPath(path).MaxRetries(0).Timeout(pace.Scale(ctx, apiCallTimeout)).DoRaw(ctx)
+			body, err := r.api.client.Discovery().RESTClient().Get().AbsPath(path).MaxRetries(0).Timeout(apiCallTimeout).DoRaw(ctx)
 			if failed := failedChecks(string(body)); err != nil && failed != "" {
 				return fmt.Errorf("failing checks: %s", failed)
 			} else if path != "/readyz" && apierrors.IsNotFound(err) {

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kube-up/kube-up/internal/base/pace"
 	"github.com/kube-up/kube-up/internal/node/image"
 	"github.com/kube-up/kube-up/internal/render"
 	"github.com/kube-up/kube-up/internal/wire/agentapi"
@@ -145,7 +144,7 @@ func (r *round) startKubelet(ctx context.Context) error {
 	}
 	if !r.kubelet.runs(r.output.Kubelet) || r.kubeletMayBeStuck(earlier) || r.etcdChanges(earlier) {
 		r.kubelet.stop()
-		if err := r.stopReplacedPods(ctx, earlier); err != nil {
+		if err := r.stopReplacedPods(earlier); err != nil {
 			return err
 		}
 	}
@@ -158,7 +157,7 @@ func (r *round) startKubelet(ctx context.Context) error {
 }
 
 func canDial(ctx context.Context, network, address string) error {
-	dialer := net.Dialer{Timeout: pace.Scale(ctx, time.Second)}
+	dialer := net.Dialer{Timeout: 5 * time.Second}
 	conn, err := dialer.DialContext(ctx, network, address)
 	if err != nil {
 		return err

@@ -12,7 +12,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/kube-up/kube-up/internal/base/pace"
 	"github.com/kube-up/kube-up/internal/render"
 	"github.com/kube-up/kube-up/internal/wire/agentapi"
 	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
@@ -131,6 +130,6 @@ func runDaemon(ctx context.Context, program render.Daemon) error {
 	// Under systemd the agent can die alone, and its successor starts the program afresh.
 	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setsid: true}
 	command.Cancel = func() error { return command.Process.Signal(os.Interrupt) }
-	command.WaitDelay = pace.Scale(ctx, killDelay)
+	command.WaitDelay = killDelay
 	return command.Run()
 }

@@ -21,7 +21,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
-	"github.com/kube-up/kube-up/internal/base/pace"
+	"github.com/kube-up/kube-up/internal/base/patience"
 	"github.com/kube-up/kube-up/internal/render"
 	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 	"github.com/kube-up/kube-up/internal/wire/pki"
@@ -64,6 +64,7 @@ func (r *round) masterIndex() int {
 
 // withFounders calls each etcd through the masters that started it.
 func (r *round) withFounders(ctx context.Context, use func(ctx context.Context, client *clientv3.Client, peerURL string) error) error {
+	var limit patience.Limit
 	for _, instance := range render.EtcdInstances(r.config.Spec) {
 		var endpoints []string
 		for _, master := range r.config.Cloud.Masters[:r.config.Founders] {
@@ -71,7 +72,7 @@ func (r *round) withFounders(ctx context.Context, use func(ctx context.Context, 
 		}
 		err := r.withEtcd(endpoints, func(client *clientv3.Client) error {
 			return retry(ctx, 200*time.Millisecond, r.because("etcd", "joining the other members"), func() error {
-				ctx, cancel := pace.Limit(ctx, etcdCallTimeout)
+				ctx, cancel := limit.Attempt(ctx, etcdCallTimeout)
 				defer cancel()
 				return use(ctx, client, etcdURL(r.machine.Address, instance.PeerPort))
 			})
@@ -164,7 +165,7 @@ func (a *agent) backup(ctx context.Context, to io.Writer) error {
 	}
 	return a.withEtcd([]string{"https://" + address}, func(client *clientv3.Client) error {
 		// A member that is cut off or behind would give a snapshot without the latest writes.
-		checkCtx, cancel := pace.Limit(ctx, 2*etcdCallTimeout)
+		checkCtx, cancel := a.quorumLimit.Attempt(ctx, 4*etcdCallTimeout)
 		defer cancel()
 		if _, err := client.Get(checkCtx, "/"); err != nil {
 			return fmt.Errorf("etcd has no quorum: %w", err)

@@ -20,7 +20,7 @@ import (
 const maxJoinSize = 16 << 10
 
 func (a *agent) handleStatus(_ http.ResponseWriter, r *http.Request) (any, error) {
-	return a.currentStatus(r.Context(), r.FormValue("details") == "true"), nil
+	return a.currentStatus(r.FormValue("details") == "true"), nil
 }
 
 func (a *agent) handleProbe(_ http.ResponseWriter, r *http.Request) (any, error) {

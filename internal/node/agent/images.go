@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/kube-up/kube-up/internal/base/files"
-	"github.com/kube-up/kube-up/internal/base/pace"
 	"github.com/kube-up/kube-up/internal/render"
 	"github.com/kube-up/kube-up/internal/wire/agentapi"
 	"github.com/kube-up/kube-up/internal/wire/imagetags"
@@ -120,9 +119,9 @@ func (a *agent) syncImages(ctx context.Context) error {
 	defer a.images.changing.Unlock()
 	data := a.store.get()
 	return a.askMasters(ctx, data.Secrets.Certificates[agentAPICertificate], func(ctx context.Context, master *agentapi.Client) error {
-		listCtx, cancel := pace.Limit(ctx, masterPatience)
-		defer cancel()
+		listCtx, cancel := a.masterLimit.Attempt(ctx, masterPatience)
 		wanted, err := master.Images(listCtx)
+		cancel()
 		if err != nil {
 			return err
 		}
@@ -171,7 +170,7 @@ func (r *round) copyImages(ctx context.Context) error {
 	if r.config.IsMaster() && (!r.isLaterMaster() || exists(r.images.indexPath())) {
 		return nil
 	}
-	deadline := time.Now().Add(pace.Scale(ctx, masterPatience))
+	deadline := time.Now().Add(masterPatience)
 	for ctx.Err() == nil {
 		err := r.syncImages(ctx)
 		if err == nil {

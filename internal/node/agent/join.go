@@ -19,7 +19,6 @@ import (
 	"k8s.io/client-go/util/certificate/csr"
 	"k8s.io/client-go/util/keyutil"
 
-	"github.com/kube-up/kube-up/internal/base/pace"
 	"github.com/kube-up/kube-up/internal/wire/agentapi"
 	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 	"github.com/kube-up/kube-up/internal/wire/pki"
@@ -28,7 +27,7 @@ import (
 const (
 	nodeUserPrefix = "system:node:"
 	nodesGroup     = "system:nodes"
-	// masterPatience is how long one master may keep a worker waiting before the next is asked.
+	// masterPatience is how long one master may at first keep a worker waiting before the next is asked.
 	masterPatience = 20 * time.Second
 	joinInterval   = 100 * time.Millisecond
 )
@@ -54,7 +53,7 @@ func (r *round) join(ctx context.Context) error {
 			return err
 		}
 		return r.askMasters(ctx, data.Key, func(ctx context.Context, master *agentapi.Client) (err error) {
-			ctx, cancel := pace.Limit(ctx, masterPatience)
+			ctx, cancel := r.masterLimit.Attempt(ctx, masterPatience)
 			defer cancel()
 			joined, err = master.Join(ctx, agentapi.Join{IdentityToken: token})
 			return err

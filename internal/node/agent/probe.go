@@ -8,17 +8,14 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/kube-up/kube-up/internal/base/pace"
+	"github.com/kube-up/kube-up/internal/base/patience"
 	"github.com/kube-up/kube-up/internal/render"
 	"github.com/kube-up/kube-up/internal/wire/agentapi"
 	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
@@ -26,13 +23,9 @@ import (
 )
 
 const (
-	// failingStarts is how many times a static pod may start, once its manifest is in place, before it has failed.
-	failingStarts = 3
-	// failureMemory is how long after its last start a pod that has failed still counts as failing.
-	failureMemory = 6 * time.Minute
-	// startDelay is how much older than its process a container's log may be.
-	startDelay = 3 * time.Second
-	dnsTimeout = 250 * time.Millisecond
+	// A DNS query is lost until the Service has its rules, so another follows each dnsInterval.
+	dnsInterval = 250 * time.Millisecond
+	dnsTimeout  = 4 * time.Second
 )
 
 // staticPod is what the agent watches of one static pod.
@@ -75,33 +68,7 @@ func (r *round) watchStaticPods() error {
 	return nil
 }
 
-// starts counts the pod's starts by the kubelet's log files, which are named by restart count. That needs no
-// API server.
-func (p staticPod) starts(node string) map[string]int {
-	starts := map[string]int{}
-	paths, _ := filepath.Glob(filepath.Join(nodeconfig.LogDir, "pods", "kube-system_"+p.name+"-"+node+"_*", "*", "*.log"))
-	for _, path := range paths {
-		if restarts, err := strconv.Atoi(strings.TrimSuffix(filepath.Base(path), ".log")); err == nil {
-			starts[filepath.Dir(path)] = max(starts[filepath.Dir(path)], restarts+1)
-		}
-	}
-	return starts
-}
-
-func (p staticPod) failure(ctx context.Context, node string) *agentapi.Problem {
-	// On a slow host, sound components also exit: they lose their leases, or give up on their own start.
-	allowed := failingStarts + pace.Factor(ctx) - 1
-	for dir, starts := range p.starts(node) {
-		count := starts - p.earlierStarts[dir]
-		// The last start may be the one that works.
-		if count >= allowed && changedWithin(dir, failureMemory) && !changedWithin(dir, startDelay) && len(p.processes()) == 0 {
-			return &agentapi.Problem{Component: p.name, Message: fmt.Sprintf("keeps exiting (started %d times)", count)}
-		}
-	}
-	return nil
-}
-
-func (a *agent) currentStatus(ctx context.Context, details bool) agentapi.Status {
+func (a *agent) currentStatus(details bool) agentapi.Status {
 	a.mu.Lock()
 	status, pods := a.status, a.pods
 	if a.lastError != nil {
@@ -117,10 +84,8 @@ func (a *agent) currentStatus(ctx context.Context, details bool) agentapi.Status
 	if _, failure := a.containerd.state(); failure != nil {
 		status.Failure = failure
 	}
-	for _, pod := range pods {
-		if status.Failure == nil {
-			status.Failure = pod.failure(ctx, a.machine.Name)
-		}
+	if status.Failure == nil {
+		status.Failure = podFailure(pods, a.machine.Name)
 	}
 	return status
 }
@@ -185,32 +150,20 @@ func probeKubeProxy(ctx context.Context) error {
 
 // probeDNS goes through the Service address, and so also proves this node's Service rules and the pod routes.
 func probeDNS(ctx context.Context, network config.Network) error {
-	ctx, cancel := pace.Limit(ctx, dnsTimeout)
+	ctx, cancel := context.WithTimeout(ctx, dnsTimeout)
 	defer cancel()
-	resolver := net.Resolver{PreferGo: true, Dial: func(ctx context.Context, protocol, _ string) (net.Conn, error) {
+	dial := func(ctx context.Context, protocol, _ string) (net.Conn, error) {
 		return (&net.Dialer{}).DialContext(ctx, protocol, net.JoinHostPort(network.DNSAddress, "53"))
-	}}
-	_, err := resolver.LookupNetIP(ctx, "ip4", "kubernetes.default.svc."+network.DNSDomain+".")
+	}
+	err := patience.Overlap(ctx, dnsInterval, func(ctx context.Context) error {
+		// One resolver would make a second lookup wait for the first.
+		resolver := net.Resolver{PreferGo: true, Dial: dial}
+		_, err := resolver.LookupNetIP(ctx, "ip4", "kubernetes.default.svc."+network.DNSDomain+".")
+		return err
+	})
 	if dnsErr, ok := errors.AsType[*net.DNSError](err); ok {
 		// Its text names the machine's own resolver, which was not asked.
 		return fmt.Errorf("%s at %s: %s", dnsErr.Name, network.DNSAddress, dnsErr.Err)
 	}
 	return err
-}
-
-func changedWithin(path string, period time.Duration) bool {
-	info, err := os.Stat(path)
-	return err == nil && time.Since(info.ModTime()) < period
-}
-
-// forgetStarts makes earlier exits no reason for the driver's next wait to fail.
-func (a *agent) forgetStarts() {
-	a.containerd.forgetExits()
-	a.kubelet.forgetExits()
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.pods = slices.Clone(a.pods)
-	for i, pod := range a.pods {
-		a.pods[i].earlierStarts = pod.starts(a.machine.Name)
-	}
 }

@@ -17,7 +17,6 @@ import (
 	"k8s.io/client-go/rest"
 	clientretry "k8s.io/client-go/util/retry"
 
-	"github.com/kube-up/kube-up/internal/base/pace"
 	"github.com/kube-up/kube-up/internal/node/install"
 	"github.com/kube-up/kube-up/internal/render"
 )
@@ -26,7 +25,8 @@ import (
 // stored Ready, and only then find that it is not. So the agent withdraws that Ready. It also settles the CNI config,
 // which containerd writes late, and where /etc lasts keeps for a range that the Node no longer has.
 
-const ownNodeTimeout = 2 * time.Second
+// ownNodeTimeout is short because the kubelet waits meanwhile, and can do without.
+const ownNodeTimeout = 5 * time.Second
 
 // podRange is a master's memory of its Node's range. A restore may give it another.
 type podRange struct {
@@ -75,7 +75,7 @@ func (r *round) reportReboot(ctx context.Context) error {
 	pair := readKeyPair(kubeletClientFile)
 	client, err := kubernetes.NewForConfig(&rest.Config{
 		Host:            apiServerURL(r.config),
-		Timeout:         pace.Scale(ctx, ownNodeTimeout),
+		Timeout:         ownNodeTimeout,
 		TLSClientConfig: rest.TLSClientConfig{CAData: []byte(r.config.ClusterCA), CertData: []byte(pair.Cert), KeyData: []byte(pair.Key)},
 	})
 	if err != nil {

@@ -17,7 +17,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/kube-up/kube-up/internal/base/pace"
 	"github.com/kube-up/kube-up/internal/wire/agentapi"
 	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 )
@@ -71,9 +70,6 @@ func (a *agent) routes() http.Handler {
 			if len(groups) > 0 && !inGroup(r.TLS.PeerCertificates[0], a.store.get().Config.AgentCA, groups) {
 				http.Error(w, "the agent does not accept this certificate", http.StatusForbidden)
 				return
-			}
-			if factor, err := strconv.Atoi(r.Header.Get(agentapi.PaceHeader)); err == nil && slices.Equal(groups, []string{agentapi.DriverGroup}) {
-				pace.Set(r.Context(), factor)
 			}
 			reply(w, r, handle)
 		})

@@ -4,7 +4,6 @@ package agent
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"maps"
 	"os"
@@ -15,12 +14,14 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/kube-up/kube-up/internal/base/pace"
 	"github.com/kube-up/kube-up/internal/render"
 )
 
-// podStopGrace is how long a static pod gets to exit when the agent, not the kubelet, ends it.
-const podStopGrace = 5 * time.Second
+// podStops is how the agent, when it and not the kubelet ends a static pod, does so and how long it waits.
+var podStops = []struct {
+	signal syscall.Signal
+	wait   time.Duration
+}{{syscall.SIGTERM, 5 * time.Second}, {syscall.SIGKILL, time.Minute}}
 
 // processes finds the pod's first process by its arguments, which needs neither the kubelet nor containerd.
 func (p staticPod) processes() (pids []int) {
@@ -64,18 +65,18 @@ func (r *round) etcdChanges(earlier []staticPod) bool {
 
 // stopReplacedPods ends the static pods that the next kubelet would not know as its own: it would start their
 // successors beside them, on the same ports and into a back-off. Another kubelet program knows none of them.
-func (r *round) stopReplacedPods(ctx context.Context, earlier []staticPod) error {
+func (r *round) stopReplacedPods(earlier []staticPod) error {
 	kubelet, _ := os.Readlink(program("kubelet"))
 	keepSame := kubelet == r.kubeletProgram && !r.etcdChanges(earlier)
 	r.kubeletProgram = kubelet
 	replaced := slices.DeleteFunc(slices.Clone(earlier), func(old staticPod) bool {
 		return keepSame && slices.ContainsFunc(r.watchedPods(), old.same)
 	})
-	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+	for _, stop := range podStops {
 		for _, pid := range processesOf(replaced) {
-			_ = syscall.Kill(pid, signal)
+			_ = syscall.Kill(pid, stop.signal)
 		}
-		for deadline := time.Now().Add(pace.Scale(ctx, podStopGrace)); len(processesOf(replaced)) > 0 && time.Now().Before(deadline); {
+		for deadline := time.Now().Add(stop.wait); len(processesOf(replaced)) > 0 && time.Now().Before(deadline); {
 			time.Sleep(apiPollInterval)
 		}
 	}

@@ -18,7 +18,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kube-up/kube-up/internal/base/pace"
 	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 	"github.com/kube-up/kube-up/internal/wire/stream"
 )
@@ -26,8 +25,12 @@ import (
 // Boundary separates the files of a log collection.
 const Boundary = "kube-up-log-4f1c9a7be02d4c6f8a35d1e7b9c04a62"
 
-// PaceHeader passes the driver's pace.Factor on, so that the agent's limits follow --timeout too.
-const PaceHeader = "Kube-Up-Pace"
+const (
+	// connectTimeout can be short on any host, since the kernel accepts a connection, however busy the agent is.
+	connectTimeout = 3 * time.Second
+	// handshakeTimeout is as long as an agent waits for its callers.
+	handshakeTimeout = 30 * time.Second
+)
 
 // Dialer opens a connection to one agent.
 type Dialer func(context.Context) (net.Conn, error)
@@ -64,7 +67,7 @@ func NewForMaster(address netip.Addr, identity tls.Certificate, agentCA string) 
 // DialAddress dials the agent at an address of the cluster's own network.
 func DialAddress(address netip.Addr) Dialer {
 	return func(ctx context.Context) (net.Conn, error) {
-		dialer := net.Dialer{Timeout: pace.Scale(ctx, 3*time.Second)}
+		dialer := net.Dialer{Timeout: connectTimeout}
 		return dialer.DialContext(ctx, "tcp", netip.AddrPortFrom(address, nodeconfig.AgentPort).String())
 	}
 }
@@ -72,14 +75,10 @@ func DialAddress(address netip.Addr) Dialer {
 func newClient(dial Dialer, config *tls.Config) *Client {
 	config.MinVersion = tls.VersionTLS13
 	return &Client{http: &http.Client{Transport: &http.Transport{
-		DialTLSContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			conn, err := dial(ctx)
-			if err != nil {
-				return nil, err
-			}
-			return pace.Handshake(ctx, conn, config, 20*time.Second)
-		},
-		IdleConnTimeout: 30 * time.Second,
+		DialContext:         func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
+		TLSClientConfig:     config,
+		TLSHandshakeTimeout: handshakeTimeout,
+		IdleConnTimeout:     30 * time.Second,
 	}}}
 }
 
@@ -94,7 +93,6 @@ func (c *Client) send(ctx context.Context, method, path string, body io.Reader, 
 	if header != nil {
 		request.Header = header
 	}
-	request.Header.Set(PaceHeader, strconv.Itoa(pace.Factor(ctx)))
 	response, err := c.http.Do(request)
 	if urlErr := (*url.Error)(nil); errors.As(err, &urlErr) {
 		return nil, urlErr.Err

@@ -12,12 +12,11 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/kube-up/kube-up/internal/base/pace"
 	"github.com/kube-up/kube-up/internal/base/terminal"
 )
 
 // outputGrace is how long a command's children may keep its output open after it has exited.
-const outputGrace = time.Second
+const outputGrace = 3 * time.Second
 
 // Run has start start a command in a session of its own, and returns its exit status as a shell would report it.
 // The end of the context kills the command and its children.
@@ -30,7 +29,7 @@ func Run(ctx context.Context, command *exec.Cmd, start func() error, streams IO,
 	if terminal {
 		connect = startOnTerminal
 	}
-	command.WaitDelay = pace.Scale(ctx, outputGrace)
+	command.WaitDelay = outputGrace
 	drain, err := connect(command, start, streams)
 	if err != nil {
 		return 0, err

@@ -13,13 +13,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kube-up/kube-up/internal/base/pace"
 	"github.com/kube-up/kube-up/internal/cloud"
 )
 
 const (
 	connectTimeout = 3 * time.Second
-	requestTimeout = 30 * time.Second
+	requestTimeout = time.Minute
 	maxErrorBytes  = 1024
 )
 
@@ -37,9 +36,7 @@ func NewClient(baseURL string) *Client {
 		baseURL: strings.TrimSuffix(baseURL, "/"),
 		http: &http.Client{
 			Transport: &http.Transport{
-				DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-					return (&net.Dialer{Timeout: pace.Scale(ctx, connectTimeout)}).DialContext(ctx, network, address)
-				},
+				DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
 				MaxIdleConnsPerHost: 8,
 				IdleConnTimeout:     time.Minute,
 			},
@@ -119,7 +116,7 @@ func (c *Client) call(ctx context.Context, method string, body, answer any, path
 }
 
 func (c *Client) exchange(ctx context.Context, method string, body, answer any, path []string) error {
-	ctx, cancel := pace.Limit(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	request, err := c.newRequest(ctx, method, body, path)
 	if err != nil {
