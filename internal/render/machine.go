@@ -11,8 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/yaml"
-
+	"github.com/kube-up/kube-up/internal/parse/manifest"
 	"github.com/kube-up/kube-up/internal/render/flags"
 	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 	"github.com/kube-up/kube-up/pkg/config"
@@ -72,7 +71,7 @@ func (r *renderer) write(stage Stage, name string, mode fs.FileMode, data []byte
 }
 
 func (r *renderer) yaml(value any) []byte {
-	data, err := yaml.Marshal(value)
+	data, err := manifest.Marshal(value)
 	r.check("writing YAML", err)
 	return data
 }

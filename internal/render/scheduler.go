@@ -2,8 +2,8 @@ package render
 
 import (
 	v1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
 
+	"github.com/kube-up/kube-up/internal/parse/manifest"
 	"github.com/kube-up/kube-up/internal/render/flags"
 )
 
@@ -28,7 +28,7 @@ func (r *renderer) scheduler() {
 // schedulerConfig adds the user's config file. Once it has one, the scheduler ignores the flags that the file covers.
 func (r *renderer) schedulerConfig(keys keyDir, generated flags.Generated) {
 	var fields map[string]any
-	r.check("scheduler.config", yaml.Unmarshal([]byte(r.spec.Scheduler.Config), &fields))
+	r.check("scheduler.config", manifest.Unmarshal([]byte(r.spec.Scheduler.Config), &fields))
 	fields = overlay(fields, map[string]any{"clientConnection": map[string]any{"kubeconfig": generated.Fixed["kubeconfig"]}})
 	generated.Fixed["config"] = keys.file("config", r.yaml(fields))
 	given := flags.Parse(r.spec.Scheduler.Args)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kube-up/kube-up/internal/parse/manifest"
+	"github.com/kube-up/kube-up/internal/parse/userfile"
 )
 
 // The limits keep the manifests within a master's memory, and their inventory within one ConfigMap.
@@ -84,6 +85,10 @@ func (r *dirReader) readFile(file manifest.File) []byte {
 		return nil
 	}
 	r.bytes += len(data)
+	if _, err := userfile.Text(data); err != nil {
+		r.problems = append(r.problems, fmt.Errorf("%s: %w", file.Path, err))
+		return nil
+	}
 	objects, err := manifest.Parse(file.Path, data)
 	r.problems = append(r.problems, err)
 	for _, object := range objects {

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -47,7 +48,8 @@ func TestReadDirs(t *testing.T) {
 }
 
 func TestReadDirsReportsEveryProblem(t *testing.T) {
-	first := writeFiles(t, t.TempDir(), map[string]string{"a.yaml": configMapText("a"), "bad.yaml": "a: b\n c: d\n", "huge.json": ""})
+	first := writeFiles(t, t.TempDir(), map[string]string{"a.yaml": configMapText("a"), "bad.yaml": "a: b\n c: d\n", "huge.json": "", "latin.json": "\n\"caf\xe9\""})
+	must(t, syscall.Mkfifo(filepath.Join(first, "pipe.yaml"), 0o600))
 	must(t, os.Symlink("nowhere", filepath.Join(first, "dangling")))
 	must(t, os.Truncate(filepath.Join(first, "huge.json"), 1<<30))
 	second := writeFiles(t, t.TempDir(), map[string]string{"b.yaml": "\n" + configMapText("a, namespace: default")})
@@ -55,6 +57,7 @@ func TestReadDirsReportsEveryProblem(t *testing.T) {
 	_, err := ReadDirs([]string{first, second, filepath.Join(first, "absent"), filepath.Join(first, "a.yaml")})
 	for _, want := range []string{
 		first + "/bad.yaml:2: ", "dangling: no such file", "huge.json is larger", "absent: no such file", "a.yaml is not a folder",
+		"pipe.yaml is not a regular file", "latin.json: line 2 is not UTF-8",
 		second + "/b.yaml:3: ConfigMap default/a is already defined at " + first + "/a.yaml:2",
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/kube-up/kube-up/internal/parse/envfile"
 	"github.com/kube-up/kube-up/internal/parse/suggest"
-	"github.com/kube-up/kube-up/internal/parse/textfile"
+	"github.com/kube-up/kube-up/internal/parse/userfile"
 )
 
 // layer is a source of variables. A higher one beats a lower one.
@@ -69,9 +69,9 @@ type environment struct {
 func readEnvironment(sources Sources) (_ *environment, problems Problems, _ error) {
 	e := &environment{kubeEnv: sources.KubeEnv != "", given: map[string]value{}, values: map[string]value{}, read: map[string]bool{}}
 	for _, file := range []value{{place: sources.KubeEnv, layer: fromKubeEnv}, {place: sources.EnvFile, layer: fromEnvFile}} {
-		mistakes, err := e.addFile(file.place, file.layer)
+		mistakes, err := e.addFile(sources, file.place, file.layer)
 		if err != nil {
-			return nil, nil, Problems{{Source: file.place, Message: err.Error()}}
+			return nil, nil, Problems{{Source: fileName(file.place), Message: err.Error()}}
 		}
 		problems = append(problems, mistakes...)
 	}
@@ -98,11 +98,12 @@ func readEnvironment(sources Sources) (_ *environment, problems Problems, _ erro
 	return e, append(problems, e.resolve()...), nil
 }
 
-func (e *environment) addFile(file string, from layer) (Problems, error) {
-	if file == "" {
+func (e *environment) addFile(sources Sources, path string, from layer) (Problems, error) {
+	if path == "" {
 		return nil, nil
 	}
-	text, err := textfile.Read(file)
+	file := fileName(path)
+	text, err := sources.text(path)
 	if err != nil {
 		return nil, err
 	}
@@ -177,7 +178,7 @@ func (e *environment) winner(row variable) (best value) {
 	var candidates []value
 	for _, s := range row.spellings {
 		v := e.given[s.name]
-		if v.text = strings.TrimLeft(v.text, "\ufeff"); !row.verbatim || strings.TrimSpace(v.text) == "" {
+		if v.text = userfile.Unmarked(v.text); !row.verbatim || strings.TrimSpace(v.text) == "" {
 			v.text = tidy(v.text)
 		}
 		if v.isSet() && (v.layer > best.layer || !best.isSet()) && (row.insists || !e.bashIgnored(s, v, e.profile)) {

@@ -8,7 +8,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/kube-up/kube-up/internal/parse/strictyaml"
-	"github.com/kube-up/kube-up/internal/parse/textfile"
+	"github.com/kube-up/kube-up/internal/parse/userfile"
 )
 
 // Marshal returns the config file that loads to spec. It includes the secret settings.
@@ -52,21 +52,26 @@ func (s *Spec) forgetDerivedNames() {
 
 // configFile is a parsed config file. The zero value mentions nothing.
 type configFile struct {
-	path string
-	root *yaml.Node
+	// name is for messages, and dir is where relative paths start.
+	name, dir string
+	root      *yaml.Node
 }
 
-func readConfigFile(path string) (configFile, Problems) {
-	if path == "" {
+func readConfigFile(sources Sources) (configFile, Problems) {
+	if sources.File == "" {
 		return configFile{}, nil
 	}
-	text, err := textfile.Read(path)
+	name, dir := fileName(sources.File), filepath.Dir(sources.File)
+	if userfile.IsStream(sources.File) {
+		dir = "."
+	}
+	text, err := sources.text(sources.File)
 	if err != nil {
-		return configFile{}, Problems{{Source: path, Message: err.Error()}}
+		return configFile{}, Problems{{Source: name, Message: err.Error()}}
 	}
 	root, err := strictyaml.Parse(text)
 	if err != nil {
-		return configFile{}, Problems{{Source: path, Message: err.Error()}}
+		return configFile{}, Problems{{Source: name, Message: err.Error()}}
 	}
 	// The keys of another format would only give misleading problems.
 	var header struct {
@@ -74,9 +79,9 @@ func readConfigFile(path string) (configFile, Problems) {
 	}
 	report := strictyaml.Decode(root, &header)
 	if header.Version != 0 && header.Version != FormatVersion {
-		return configFile{}, Problems{{"version", place(path, report.Lines["version"]), unknownVersion(header.Version)}}
+		return configFile{}, Problems{{"version", place(name, report.Lines["version"]), unknownVersion(header.Version)}}
 	}
-	return configFile{path, root}, nil
+	return configFile{name, dir, root}, nil
 }
 
 func place(path string, line int) string { return fmt.Sprintf("%s:%d", path, line) }
@@ -88,13 +93,13 @@ func (f configFile) apply(spec *Spec, from origins) Problems {
 	}
 	report := strictyaml.Decode(f.root, spec)
 	for setting, line := range report.Lines {
-		from[setting] = place(f.path, line)
+		from[setting] = place(f.name, line)
 	}
 	var problems Problems
 	for _, mistake := range report.Mistakes {
-		problems = append(problems, Problem{mistake.Path, place(f.path, mistake.Line), mistake.Message})
+		problems = append(problems, Problem{mistake.Path, place(f.name, mistake.Line), mistake.Message})
 	}
-	spec.anchorPaths(filepath.Dir(f.path))
+	spec.anchorPaths(f.dir)
 	return problems
 }
 

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/kube-up/kube-up/internal/parse/flagwords"
 )
 
 // flag is one flag of a command line that variables make.
@@ -41,7 +39,7 @@ func (t *translator) commandLine() *commandLine { return &commandLine{t: t} }
 // words adds the flags that each value holds.
 func (c *commandLine) words(values ...value) *commandLine {
 	for _, v := range values {
-		words, err := flagwords.Split(v.text)
+		words, err := splitFlags(v.text)
 		if err != nil {
 			c.t.bad(v, "%v", err)
 		}

@@ -4,8 +4,6 @@ import (
 	"encoding/base64"
 	"slices"
 	"strings"
-
-	"github.com/kube-up/kube-up/internal/parse/textfile"
 )
 
 const kubernetesRegistry = "registry.k8s.io"
@@ -231,8 +229,8 @@ func (t *translator) addMirror(mirror value) value {
 
 func (t *translator) logIn(host value) {
 	header := t.get("KUBERNETES_REGISTRY_PULL_THROUGH_BASIC_AUTH_TOKEN")
-	if file := t.get("KUBERNETES_REGISTRY_PULL_THROUGH_BASIC_AUTH_TOKEN_PATH"); file.isSet() {
-		text, err := textfile.Read(file.text)
+	if file := t.get("KUBERNETES_REGISTRY_PULL_THROUGH_BASIC_AUTH_TOKEN_PATH"); file.isSet() && !t.identifying {
+		text, err := t.sources.text(file.text)
 		if err != nil {
 			t.refuse(file, "%s %v", file.text, err)
 		}

@@ -2,31 +2,14 @@ package config
 
 import (
 	"cmp"
+	"context"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-)
 
-// Sources says where settings come from. A later field beats an earlier one.
-type Sources struct {
-	// Base holds the stored settings of an existing cluster; nil means the defaults.
-	Base *Spec
-	// Legacy makes the gce provider and the profile config-default.sh the defaults, as in the cluster/ scripts.
-	Legacy bool
-	// File is a config file.
-	File string
-	// KubeEnv is a machine's kube-env file. A variable that it lacks is unset, whatever a profile says.
-	KubeEnv string
-	// EnvFile is a file of NAME=value lines.
-	EnvFile string
-	// Environ is the environment, as from os.Environ. With File or KubeEnv, only Loaded.Script comes from it.
-	Environ []string
-	// Set holds NAME=value pairs.
-	Set []string
-	// Override applies flags. It may be called more than once, each time on another Spec.
-	Override func(*Spec)
-}
+	"github.com/kube-up/kube-up/internal/parse/userfile"
+)
 
 // Loaded is the result of Load.
 type Loaded struct {
@@ -69,6 +52,7 @@ func Identify(sources Sources) (Spec, error) {
 	if err != nil {
 		return Spec{}, err
 	}
+	l.identifying = true
 	l.combine()
 	all := l.Spec
 	spec := Spec{Version: FormatVersion, Name: all.Name, Provider: all.Provider, Prefix: all.Prefix}
@@ -104,10 +88,18 @@ type loader struct {
 	env      *environment
 	from     origins
 	problems Problems
+	// identifying spares the files that cannot say which cluster is meant.
+	identifying bool
 }
 
 // newLoader reads the files. It fails only if one of them cannot be understood at all.
 func newLoader(sources Sources) (*loader, error) {
+	if problems := sources.checkStreams(); problems != nil {
+		return nil, problems
+	}
+	if sources.ReadFile == nil {
+		sources.ReadFile = userfile.NewReader(context.Background(), os.Stdin, 0).ReadFile
+	}
 	l := &loader{sources: sources, from: origins{}, Loaded: Loaded{Spec: Default()}}
 	if sources.Base != nil {
 		base, err := sources.Base.Clone()
@@ -117,11 +109,11 @@ func newLoader(sources Sources) (*loader, error) {
 		l.Spec = base
 	}
 	var problems Problems
-	if l.file, problems = readConfigFile(sources.File); problems != nil {
+	if l.file, problems = readConfigFile(sources); problems != nil {
 		return nil, problems
 	}
 	if sources.File != "" && l.file.root == nil {
-		l.Warnings = append(l.Warnings, sources.File+" holds no settings")
+		l.Warnings = append(l.Warnings, l.file.name+" holds no settings")
 	}
 	var err error
 	l.env, l.problems, err = readEnvironment(sources)
@@ -214,6 +206,9 @@ func (l *loader) checkHostPaths() {
 			l.problems = append(l.problems, problem)
 		case err == nil && !info.IsDir() && strings.HasPrefix(setting, "addons."):
 			problem.Message = path + " is not a folder; name the folder that holds the manifests"
+			l.problems = append(l.problems, problem)
+		case (setting == "kubernetes" || strings.HasPrefix(setting, "gce.")) && userfile.IsStream(path):
+			problem.Message = path + " can be read only once, and later commands need it too; save it to a file and name that"
 			l.problems = append(l.problems, problem)
 		}
 		return path

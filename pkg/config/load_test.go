@@ -60,6 +60,7 @@ func savedForms(clean string) []string {
 	windows := strings.ReplaceAll(clean, "\n", "\r\n")
 	return []string{
 		windows, "\ufeff" + windows, utf16File(windows, binary.LittleEndian), utf16File(clean, binary.BigEndian),
+		"\ufeff\ufeff" + clean, strings.ReplaceAll(clean, "\n", "\r"),
 		strings.TrimSpace(clean), "# note\n\n" + strings.ReplaceAll(clean, "\n", "  # why\n\n"), strings.ReplaceAll(clean, "false", "False"),
 	}
 }
@@ -75,6 +76,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 			"masters: &one {count: 1}\nnodes: {<<: *one}\naddons: {enabled: {coredns: 'FALSE'}}",
 		}},
 		{func(path string) Sources { return Sources{EnvFile: path} }, "NUM_NODES=1\nKUBE_ENABLE_CLUSTER_DNS=false\n", []string{
+			"\ufeffNUM_NODES=1\n\ufeffKUBE_ENABLE_CLUSTER_DNS=false\n",
 			"#!/bin/sh\nset -a\n  export NUM_NODES = \"1\" ;\nKUBE_ENABLE_CLUSTER_DNS=false,\nexport KUBE_ENABLE_CLUSTER_DNS\nKUBE_PROXY_MODE=\nNODE_SIZE=''\n",
 		}},
 		{func(path string) Sources { return Sources{KubeEnv: path} }, "NUM_NODES: '1'\nENABLE_CLUSTER_DNS: 'false'\n", []string{

@@ -93,7 +93,7 @@ func TestAnySpecSurvivesItsFile(t *testing.T) {
 		_ = spec.resolve(nil)
 		data, err := Marshal(spec)
 		must(t, err)
-		file, problems := readConfigFile(write(t, string(data)))
+		file, problems := readConfigFile(Sources{File: "printed", ReadFile: func(string) ([]byte, error) { return data, nil }})
 		got := Default()
 		problems = append(problems, file.apply(&got, origins{})...)
 		_ = got.resolve(nil)

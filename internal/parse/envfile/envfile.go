@@ -5,6 +5,8 @@ package envfile
 import (
 	"errors"
 	"strings"
+
+	"github.com/kube-up/kube-up/internal/parse/userfile"
 )
 
 // maxMistakes keeps the report on a file of the wrong kind readable.
@@ -26,6 +28,7 @@ type Mistake struct {
 // Any other value is the rest of its line, spaces and quotes included, up to a comment.
 func Parse(text string) (variables []Variable, mistakes []Mistake) {
 	for number := 1; text != "" && len(mistakes) < maxMistakes; {
+		text = userfile.Unmarked(text)
 		line, rest, _ := strings.Cut(text, "\n")
 		statement := withoutKeyword(line)
 		name, tail, assigns := strings.Cut(statement, "=")
@@ -65,7 +68,7 @@ func IsName(text string) bool {
 const blanks = " \t\u00a0"
 
 func withoutKeyword(line string) string {
-	line = strings.TrimLeft(line, blanks+"\ufeff")
+	line = strings.TrimLeft(line, blanks)
 	for _, keyword := range []string{"export", "declare -x", "readonly"} {
 		if rest, found := strings.CutPrefix(line, keyword); found && strings.IndexAny(rest, blanks) == 0 {
 			return strings.TrimLeft(rest, blanks)
@@ -77,7 +80,7 @@ func withoutKeyword(line string) string {
 // saysNothing reports whether a line is blank, a comment, a shell option or an `export` of names alone.
 func saysNothing(line, statement string) bool {
 	code := strings.TrimSpace(withoutComment(" " + statement))
-	exported := strings.TrimSpace(statement) != strings.Trim(line, blanks+"\ufeff")
+	exported := strings.TrimSpace(statement) != strings.Trim(line, blanks)
 	return code == "" || strings.HasPrefix(code, "set -") || strings.HasPrefix(code, "set +") || exported && !strings.Contains(code, "=")
 }
 

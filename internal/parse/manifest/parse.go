@@ -1,38 +1,37 @@
 package manifest
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-	"gopkg.in/yaml.v3"
+	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/kube-up/kube-up/internal/parse/strictyaml"
+	"github.com/kube-up/kube-up/internal/parse/userfile"
 )
+
+// maxAliasGrowth is how many bytes aliases may add to a file.
+const maxAliasGrowth = 4 << 20
 
 // Parse returns the objects of a YAML or JSON file, with lists flattened. It goes on after a problem, and
 // returns all of them, each as FILE:LINE: REASON, beside the objects that were sound.
 func Parse(file string, data []byte) ([]Object, error) {
-	p := parser{file: file, budget: len(data)*2 + maxAliasGrowth}
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", file, err)
-	}
-	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
+	text, size := userfile.Decode(data), len(data)*2+maxAliasGrowth
+	p := parser{file: file, limits: strictyaml.Limits{Nodes: size, Bytes: size, Depth: 1000}}
 	// YAML's flow style also starts with a brace, and JSON objects may be joined by YAML's separators.
-	if values, err := splitJSON(data); err == nil {
+	if values, err := splitJSON(text); err == nil {
 		for _, value := range values {
 			p.parseJSON(value)
 		}
 	} else if strings.HasSuffix(strings.ToLower(file), ".json") {
-		p.problem(jsonErrorLine(data, err), err)
+		p.problem(jsonErrorLine(text, err), err)
 	} else {
-		for _, document := range splitYAML(data) {
+		for _, document := range splitYAML(text) {
 			p.parseYAML(document)
 		}
 	}
@@ -41,14 +40,14 @@ func Parse(file string, data []byte) ([]Object, error) {
 
 // document is a part of a file, after skipped lines.
 type document struct {
-	text    []byte
+	text    string
 	skipped int
 }
 
 type parser struct {
 	file string
-	// budget is how many more bytes the file may expand to.
-	budget   int
+	// limits say how much further the file may expand.
+	limits   strictyaml.Limits
 	objects  []Object
 	problems []error
 }
@@ -57,9 +56,9 @@ func (p *parser) problem(line int, err error) {
 	p.problems = append(p.problems, fmt.Errorf("%s:%d: %w", p.file, line, err))
 }
 
-func splitJSON(data []byte) ([]document, error) {
+func splitJSON(text string) ([]document, error) {
 	var values []document
-	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder := json.NewDecoder(strings.NewReader(text))
 	counted, lines := 0, 0
 	for {
 		var value json.RawMessage
@@ -69,44 +68,42 @@ func splitJSON(data []byte) ([]document, error) {
 			return nil, err
 		}
 		start := int(decoder.InputOffset()) - len(value)
-		lines += bytes.Count(data[counted:start], []byte("\n"))
+		lines += strings.Count(text[counted:start], "\n")
 		counted = start
-		values = append(values, document{value, lines})
+		values = append(values, document{string(value), lines})
 	}
 }
 
-func jsonErrorLine(data []byte, err error) int {
+func jsonErrorLine(text string, err error) int {
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		data = data[:min(int(syntax.Offset), len(data))]
+		text = text[:min(int(syntax.Offset), len(text))]
 	}
-	return 1 + bytes.Count(bytes.TrimRight(data, "\n"), []byte("\n"))
+	return 1 + strings.Count(strings.TrimRight(text, "\n"), "\n")
 }
 
 func (p *parser) parseJSON(value document) {
 	// The YAML parser only lends positions here, and does not know all of JSON's escapes.
-	var root yaml.Node
-	node := &yaml.Node{Line: 1}
-	if yaml.Unmarshal(value.text, &root) == nil && len(root.Content) == 1 {
-		node = root.Content[0]
-		if !p.checkKeys(node, value.skipped) {
-			return
-		}
+	root, _ := strictyaml.ParsePart(value.text, value.skipped, &p.limits)
+	if root == nil {
+		root = &yaml.Node{Line: value.skipped + 1}
 	}
-	p.decode(value.text, node, value.skipped)
+	if p.checkKeys(root) {
+		p.decode([]byte(value.text), root)
+	}
 }
 
-func (p *parser) decode(text []byte, node *yaml.Node, skipped int) {
+func (p *parser) decode(text []byte, node *yaml.Node) {
 	var value any
 	if err := kubejson.Unmarshal(text, &value); err != nil {
-		p.problem(skipped+node.Line, err)
+		p.problem(node.Line, err)
 	} else if value != nil {
-		p.collect(value, node, skipped)
+		p.collect(value, node)
 	}
 }
 
 // collect takes an object, or the items of a list. The node tells where they are.
-func (p *parser) collect(value any, node *yaml.Node, skipped int) {
-	line := skipped + node.Line
+func (p *parser) collect(value any, node *yaml.Node) {
+	line := node.Line
 	switch value := value.(type) {
 	case []any:
 		for i, item := range value {
@@ -114,11 +111,11 @@ func (p *parser) collect(value any, node *yaml.Node, skipped int) {
 			if node.Kind == yaml.SequenceNode && i < len(node.Content) {
 				position = node.Content[i]
 			}
-			p.collect(item, position, skipped)
+			p.collect(item, position)
 		}
 	case map[string]any:
 		if items, ok := listItems(value); ok {
-			p.collect(items, child(node, "items"), skipped)
+			p.collect(items, child(node, "items"))
 			return
 		}
 		problems := check(value)

@@ -24,6 +24,7 @@ func TestParseFindsObjectsAndLines(t *testing.T) {
 		"empty":             {"# nothing\n---\n---\nnull\n", ""},
 		"documents":         {"# x\n---\n" + configMap("a") + "--- # y\n\n" + configMap("b") + "...\n", "a:3 b:9"},
 		"BOM and CRLF":      {"\ufeff" + strings.ReplaceAll(configMap("a")+"---\n"+configMap("b"), "\n", "\r\n"), "a:1 b:6"},
+		"CR":                {strings.ReplaceAll(configMap("a")+"---\n"+configMap("b"), "\n", "\r"), "a:1 b:6"},
 		"UTF-16":            {utf16, "a:1"},
 		"marker in a value": {configMap("a") + "data:\n  k: |\n    ---\n    b\n", "a:1"},
 		"List":              {"apiVersion: v1\nkind: List\nitems:\n- " + configMapJSON("a") + "\n- " + configMapJSON("b"), "a:4 b:5"},
@@ -67,6 +68,8 @@ func TestParseRefuses(t *testing.T) {
 	}
 	for name, test := range map[string]struct{ file, text, want string }{
 		"tab":               {"f.yaml", configMap("a") + "---\nkind: x\ndata:\n\tk: v\n", "f.yaml:8: found character"},
+		"hint":              {"f.yaml", configMap("a") + "---\nkind: x\ndata:\n\tk: v\n", "line 8 is indented with a tab"},
+		"aliases in all":    {"f.yaml", strings.Repeat("---\n"+configMap("a")+"a: &a "+strings.Repeat("x", 1000)+"\nb: ["+strings.Repeat("*a, ", 1000)+"]\n", 9), "aliases expand too far"},
 		"all problems":      {"f.yaml", "kind: A\n---\n" + configMap("5"), "f.yaml:1: apiVersion is missing\nf.yaml:1: metadata.name is missing\nf.yaml:3: metadata.name must be a string"},
 		"forgotten marker":  {"f.yaml", configMap("a") + configMap("b"), `f.yaml:5: key "apiVersion" repeats line 1`},
 		"text after object": {"f.yaml", configMap("a") + "...\n" + configMap("b"), "f.yaml:"},

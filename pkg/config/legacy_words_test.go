@@ -1,4 +1,4 @@
-package flagwords
+package config
 
 import (
 	"slices"
@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func TestSplit(t *testing.T) {
+func TestSplitFlags(t *testing.T) {
 	for text, want := range map[string][]string{
 		"  ":                            nil,
 		" --a  --b=1\n\t--c= --d":       {"--a", "--b=1", "--c=", "--d"},
@@ -17,21 +17,21 @@ func TestSplit(t *testing.T) {
 		`--a="b --c" --d 'e' '--f=g h'`: {"--a=b --c", "--d=e", "--f=g h"},
 		`--a="b","c"`:                   {`--a="b","c"`},
 	} {
-		if got, err := Split(text); err != nil || !slices.Equal(got, want) {
+		if got, err := splitFlags(text); err != nil || !slices.Equal(got, want) {
 			t.Errorf("%q: got %q, %v", text, got, err)
 		}
 	}
-	if _, err := Split("v=4 --a"); err == nil {
+	if _, err := splitFlags("v=4 --a"); err == nil {
 		t.Error("a word without dashes passed for a flag")
 	}
 }
 
-func FuzzSplit(f *testing.F) {
+func FuzzSplitFlags(f *testing.F) {
 	for _, seed := range []string{"--a=b c -d", `'--a' "-b`, `--a="`, "--"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		flags, err := Split(text)
+		flags, err := splitFlags(text)
 		kept := func(text string) string {
 			return strings.Join(strings.Fields(strings.NewReplacer("-", " ", "=", " ", `"`, " ", "'", " ").Replace(text)), "")
 		}

@@ -1,5 +1,4 @@
-// Package flagwords splits the text of a variable such as APISERVER_TEST_ARGS into flags.
-package flagwords
+package config
 
 import (
 	"fmt"
@@ -7,11 +6,11 @@ import (
 	"unicode"
 )
 
-// Split returns each flag of text as one word, --name or --name=value.
+// splitFlags returns each flag of a variable such as APISERVER_TEST_ARGS as one word, --name or --name=value.
 //
 // A flag runs up to the next word that starts with a dash and a letter, so its value may hold spaces and line
 // breaks. Quotes are taken off only where they enclose a whole value or flag; all other text stays as it is.
-func Split(text string) ([]string, error) {
+func splitFlags(text string) ([]string, error) {
 	var flags []string
 	for text = strings.TrimSpace(text); text != ""; text = strings.TrimSpace(text) {
 		if !startsFlag(text) {
