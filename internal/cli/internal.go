@@ -14,6 +14,7 @@ import (
 	"github.com/kube-up/kube-up/internal/harness/testrun"
 	_ "github.com/kube-up/kube-up/internal/node/gate" // Runs the internal program "after" as it is initialised.
 	"github.com/kube-up/kube-up/internal/node/netpolicy"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 )
 
 // runInternal runs one of the other programs that this binary is. They are no part of the command line's contract.
@@ -24,11 +25,13 @@ func runInternal(name string, args []string) int {
 	run, ok := map[string]func(context.Context, []string) error{
 		"addon-manager":            addonmanager.Main,
 		"agent":                    runAgent,
+		"agent-level":              printLevel,
 		"cloud-controller-manager": ccm.Main,
 		"machine-init":             func(_ context.Context, args []string) error { return local.MachineInitMain(args) },
 		"network-policy-guard":     netpolicy.Main,
 		"privileged":               func(ctx context.Context, _ []string) error { return elevate.Serve(ctx) },
 		"supervisor":               local.SupervisorMain,
+		"take-over":                takeOver,
 	}[name]
 	if !ok {
 		fmt.Fprintf(os.Stderr, "kube-up: there is no internal program %q\n", name)
@@ -41,4 +44,9 @@ func runInternal(name string, args []string) int {
 		return exitFailure
 	}
 	return 0
+}
+
+func printLevel(context.Context, []string) error {
+	_, err := fmt.Println(nodeconfig.Level)
+	return err
 }

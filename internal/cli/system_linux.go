@@ -6,9 +6,12 @@ import (
 	"syscall"
 
 	"github.com/kube-up/kube-up/internal/node/agent"
+	"github.com/kube-up/kube-up/internal/node/takeover"
 )
 
 func runAgent(ctx context.Context, _ []string) error { return agent.Main(ctx) }
+
+var takeOver = takeover.Main
 
 // endWithParent keeps a child from outliving a kube-up that was killed.
 func endWithParent(command *exec.Cmd) {

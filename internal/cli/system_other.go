@@ -10,4 +10,6 @@ import (
 
 func runAgent(context.Context, []string) error { return errors.New("the agent runs only on Linux") }
 
+var takeOver = runAgent
+
 func endWithParent(*exec.Cmd) {}

@@ -34,6 +34,7 @@ type agent struct {
 	machine render.Machine
 	booted  time.Time
 	store   *store
+	stop    context.CancelCauseFunc
 	// changed wakes the main loop when the store holds something new to apply.
 	changed             chan struct{}
 	containerd, kubelet *daemon
@@ -54,12 +55,15 @@ type agent struct {
 	lastError *agentapi.Problem
 }
 
-// Main runs the agent until the context ends.
+// Main runs the agent until the context ends, or another takes its place.
 func Main(ctx context.Context) error {
 	booted := bootTime()
+	var held []int
 	if os.Getpid() == 1 {
-		becomeInit()
+		held = becomeInit()
 	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 	instance, err := readInstance(ctx)
 	if err != nil {
 		return fmt.Errorf("reading instance metadata: %w", err)
@@ -75,14 +79,16 @@ func Main(ctx context.Context) error {
 		machine:      observeMachine(instance),
 		booted:       booted,
 		store:        store,
+		stop:         stop,
 		changed:      make(chan struct{}, 1),
 		containerd:   &daemon{},
 		kubelet:      &daemon{},
 		images:       &imageStore{dir: filepath.Join(nodeconfig.AgentDir, "images")},
 		controlPlane: newLatch[*controlPlane](),
-		status:       agentapi.Status{Booted: booted},
+		status:       agentapi.Status{Level: nodeconfig.Level, Booted: booted},
 	}
 	ctx = progress.WithListener(ctx, a.record)
+	a.adoptStaticPods()
 	if err := a.serve(ctx); err != nil {
 		return err
 	}
@@ -90,6 +96,9 @@ func Main(ctx context.Context) error {
 	a.run(ctx)
 	a.kubelet.stop()
 	a.containerd.stop()
+	if next, ok := errors.AsType[successor](context.Cause(ctx)); ok {
+		return next.exec(held)
+	}
 	return nil
 }
 

@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"log"
@@ -58,13 +59,18 @@ func observeMachine(instance instance) render.Machine {
 	return machine
 }
 
-// bootTime is when the machine started; a namespace machine starts with its agent.
+// bootTime is when the machine's PID 1 started, which an agent that replaces another cannot tell from its own start.
 func bootTime() time.Time {
-	var system unix.Sysinfo_t
-	if os.Getpid() == 1 || unix.Sysinfo(&system) != nil {
+	const startField, tick = 22, 10 * time.Millisecond
+	stat, _ := os.ReadFile("/proc/1/stat")
+	// The second field is the program's name, which may hold anything.
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	var uptime unix.Timespec
+	if len(fields) < startField-2 || unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime) != nil {
 		return time.Now()
 	}
-	return time.Now().Add(-time.Duration(system.Uptime) * time.Second)
+	started, _ := strconv.ParseInt(fields[startField-3], 10, 64)
+	return time.Now().Add(time.Duration(started)*tick - time.Duration(uptime.Nano()))
 }
 
 // setSysctls changes only settings of the machine's own network namespace.
@@ -77,16 +83,19 @@ func setSysctls(config nodeconfig.NodeConfig) error {
 	return err
 }
 
-// becomeInit takes on the duties of PID 1.
-func becomeInit() {
-	// The machine's maker left descriptors that must stay open here and nowhere else.
+// becomeInit takes on the duties of PID 1. It returns the descriptors that the machine's maker left, which must stay
+// open here and nowhere else.
+func becomeInit() (held []int) {
 	inherited, _ := os.ReadDir("/proc/self/fd")
 	for _, entry := range inherited {
-		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > 2 {
+		fd, _ := strconv.Atoi(entry.Name())
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && fd > 2 && flags&unix.FD_CLOEXEC == 0 {
 			unix.CloseOnExec(fd)
+			held = append(held, fd)
 		}
 	}
 	go reapOrphans()
+	return held
 }
 
 // reapOrphans waits for the children that stay zombies. os/exec takes its own at once, so those are never touched.

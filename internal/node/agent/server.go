@@ -78,6 +78,7 @@ func (a *agent) routes() http.Handler {
 	route("GET "+agentapi.PathStatus, a.handleStatus, driver)
 	route("GET "+agentapi.PathProbe, a.handleProbe, driver)
 	route("POST "+agentapi.PathApply, a.handleApply, driver)
+	route("POST "+agentapi.PathReplace, a.handleReplace, driver)
 	route("POST "+agentapi.PathLogs, a.handleLogs, driver)
 	route("GET "+agentapi.PathTail, a.handleTail, driver)
 	route("POST "+agentapi.PathExec, handleExec, driver)

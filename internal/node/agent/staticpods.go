@@ -14,7 +14,11 @@ import (
 	"syscall"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
 	"github.com/kube-up/kube-up/internal/render"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 )
 
 // podStops is how the agent, when it and not the kubelet ends a static pod, does so and how long it waits.
@@ -89,6 +93,25 @@ func (r *round) stopReplacedPods(earlier []staticPod) error {
 	}
 	// As at a boot, the controllers now wait for the new API server.
 	return root.Remove(render.APIReadyFile)
+}
+
+// adoptStaticPods takes up the pods that an earlier agent left running, so that the first round replaces those that
+// it renders differently, as any later round would.
+func (a *agent) adoptStaticPods() {
+	var pods []staticPod
+	paths, _ := filepath.Glob(filepath.Join(nodeconfig.ManifestDir, "*.manifest"))
+	for _, path := range paths {
+		var manifest corev1.Pod
+		if data, err := os.ReadFile(path); err == nil && slices.Contains(a.store.get().Written, path) && yaml.Unmarshal(data, &manifest) == nil {
+			pod := staticPod{name: manifest.Name, annotations: manifest.Annotations}
+			pod.earlierStarts = pod.starts(a.machine.Name)
+			pods = append(pods, pod)
+		}
+	}
+	if len(processesOf(pods)) > 0 {
+		a.pods = pods
+		a.kubeletProgram, _ = os.Readlink(program("kubelet"))
+	}
 }
 
 func processesOf(pods []staticPod) (pids []int) {

@@ -28,6 +28,7 @@ const (
 	PathBackup     = "/v1/backup"
 	PathRestore    = "/v1/restore"
 	PathJoin       = "/v1/join"
+	PathReplace    = "/v1/replace"
 )
 
 // The groups in client certificates of the agent authority.
@@ -50,6 +51,8 @@ func KeyHash(cert *x509.Certificate) string {
 
 // Status is an agent's account of its machine.
 type Status struct {
+	// Level is the agent's nodeconfig.Level.
+	Level int `json:"level,omitempty"`
 	// Applied is the generation of the last config that was put wholly in place.
 	Applied int64 `json:"applied"`
 	// Waiting is what keeps the agent from applying its config.

@@ -7,7 +7,7 @@ import (
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
-// Version is the format of NodeConfig. Fields may be added within a version, since agents ignore unknown ones.
+// Version is the format of NodeConfig. Fields may be added within a version, and raise Level.
 const Version = 1
 
 // Where a machine and the driver meet in instance metadata.
