@@ -62,7 +62,7 @@ func newPeer(ctx context.Context, dir, kubeUp string) (*peer, error) {
 }
 
 func peerPrograms(ctx context.Context, kubeUp string) (map[string]string, error) {
-	options, err := components.OptionsFromEnv(config.ProviderLocal)
+	options, err := components.OptionsFromEnv(components.ForThisHost)
 	if err != nil {
 		return nil, err
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kube-up/kube-up/internal/base/terminal"
+	"github.com/kube-up/kube-up/internal/driver"
 	"github.com/kube-up/kube-up/internal/wire/stream"
-	"github.com/kube-up/kube-up/pkg/cluster"
 )
 
 func (a *app) kubeconfigCommand() *cobra.Command {
@@ -20,7 +20,7 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 		Use:   "kubeconfig",
 		Short: "Print a cluster's admin kubeconfig",
 		Args:  cobra.NoArgs,
-		RunE: a.onCluster(func(ctx context.Context, c *cluster.Cluster, _ []string) error {
+		RunE: a.onCluster(func(ctx context.Context, c *driver.Cluster, _ []string) error {
 			data, err := c.Kubeconfig(ctx)
 			if err == nil {
 				_, err = a.stdout.Write(data)
@@ -41,7 +41,7 @@ func (a *app) kubectlCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) kubectl(ctx context.Context, c *cluster.Cluster, args []string) error {
+func (a *app) kubectl(ctx context.Context, c *driver.Cluster, args []string) error {
 	path, err := c.Kubectl(ctx)
 	if err != nil {
 		return err
@@ -98,8 +98,8 @@ func (a *app) execCommand() *cobra.Command {
 		}
 		return nil
 	}
-	command.RunE = a.onCluster(func(ctx context.Context, c *cluster.Cluster, args []string) error {
-		run := cluster.Command{
+	command.RunE = a.onCluster(func(ctx context.Context, c *driver.Cluster, args []string) error {
+		run := driver.Command{
 			Args: args, Stdin: a.stdin, Stdout: a.stdout, Stderr: a.stderr, Terminal: terminal.Is(os.Stdin) && terminal.Is(os.Stdout),
 		}
 		if *network {
@@ -116,8 +116,8 @@ func (a *app) logsCommand() *cobra.Command {
 		Use:   "logs DIR",
 		Short: "Collect every machine's logs, also from a broken cluster",
 		Args:  cobra.ExactArgs(1),
-		RunE: a.onCluster(func(ctx context.Context, c *cluster.Cluster, args []string) error {
-			if err := c.Logs(ctx, args[0], cluster.LogOptions{}); err != nil {
+		RunE: a.onCluster(func(ctx context.Context, c *driver.Cluster, args []string) error {
+			if err := c.Logs(ctx, args[0], driver.LogOptions{}); err != nil {
 				return err
 			}
 			a.printf("The logs are in %s.\n", args[0])

@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kube-up/kube-up/internal/driver"
 	"github.com/kube-up/kube-up/internal/render"
 	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 	"github.com/kube-up/kube-up/pkg/addons"
-	"github.com/kube-up/kube-up/pkg/cluster"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
@@ -45,9 +45,9 @@ type addonRow struct {
 func (a *app) addonsListCommand() *cobra.Command {
 	command := &cobra.Command{Use: "list", Short: "List the catalogue and your own addons, with their health", Args: cobra.NoArgs}
 	format := addFormatFlag(command)
-	command.RunE = a.onCluster(func(ctx context.Context, c *cluster.Cluster, _ []string) error {
+	command.RunE = a.onCluster(func(ctx context.Context, c *driver.Cluster, _ []string) error {
 		spec, err := c.Settings(ctx)
-		var status cluster.Status
+		var status driver.Status
 		if errors.Is(err, fs.ErrNotExist) {
 			spec, err = a.loadOffline()
 		} else if err == nil {
@@ -103,18 +103,16 @@ func (a *app) addonsSwitchCommand(verb, does string, on bool) *cobra.Command {
 		Short:     does + " addons of the catalogue in an existing cluster",
 		Args:      cobra.MinimumNArgs(1),
 		ValidArgs: catalogueNames(),
-		RunE: a.onCluster(func(ctx context.Context, c *cluster.Cluster, names []string) error {
+		RunE: a.onCluster(func(ctx context.Context, c *driver.Cluster, names []string) error {
 			for _, name := range names {
 				if !slices.Contains(catalogueNames(), name) {
 					return usagef("there is no addon %q: choose from %s", name, strings.Join(catalogueNames(), ", "))
 				}
 			}
-			spec, err := c.Settings(ctx)
-			if err != nil {
-				return err
-			}
-			switchAddons(names, on)(&spec)
-			return cluster.New(spec, a.options()).Up(ctx)
+			return c.Update(ctx, func(spec *config.Spec) error {
+				switchAddons(names, on)(spec)
+				return nil
+			})
 		}),
 	}
 }

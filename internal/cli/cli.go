@@ -16,8 +16,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/internal/cli/report"
-	"github.com/kube-up/kube-up/pkg/cluster"
+	"github.com/kube-up/kube-up/internal/cloud/providers"
+	"github.com/kube-up/kube-up/internal/driver"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
@@ -200,25 +202,28 @@ func (a *app) begin(command *cobra.Command, _ []string) error {
 	}
 	a.settings.changed = command.Flags().Changed
 	a.printer = report.NewPrinter(a.stderr, a.verbose)
+	command.SetContext(progress.WithListener(command.Context(), a.progress))
 	a.ran = true
 	return nil
 }
 
-func (a *app) progress(event cluster.Event) {
+func (a *app) progress(event progress.Event) {
 	a.printer.Show(event)
 	a.trace.Add(event)
 }
 
-func (a *app) options() cluster.Options {
-	return cluster.Options{Kubeconfig: a.kubeconfig, Timeout: a.timeout, Progress: a.progress}
+func clusters() *driver.Driver { return driver.New(providers.All()) }
+
+func (a *app) options() driver.Options {
+	return driver.Options{Kubeconfig: a.kubeconfig, Timeout: a.timeout}
 }
 
 func (a *app) printf(format string, args ...any) { _, _ = fmt.Fprintf(a.stdout, format, args...) }
 
 func (a *app) notef(format string, args ...any) {
-	a.printer.Show(cluster.Event{Kind: "note", Message: fmt.Sprintf(format, args...)})
+	a.printer.Show(progress.Event{Kind: "note", Message: fmt.Sprintf(format, args...)})
 }
 
 func (a *app) warnf(format string, args ...any) {
-	a.printer.Show(cluster.Event{Kind: "warning", Message: fmt.Sprintf(format, args...)})
+	a.printer.Show(progress.Event{Kind: "warning", Message: fmt.Sprintf(format, args...)})
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/kube-up/kube-up/internal/addonmanager"
 	"github.com/kube-up/kube-up/internal/cloud/local"
 	"github.com/kube-up/kube-up/internal/cloud/local/ccm"
-	"github.com/kube-up/kube-up/internal/driver/elevate"
 	"github.com/kube-up/kube-up/internal/harness/testrun"
 	_ "github.com/kube-up/kube-up/internal/node/gate" // Runs the internal program "after" as it is initialised.
 	"github.com/kube-up/kube-up/internal/node/netpolicy"
@@ -29,7 +28,7 @@ func runInternal(name string, args []string) int {
 		"cloud-controller-manager": ccm.Main,
 		"machine-init":             func(_ context.Context, args []string) error { return local.MachineInitMain(args) },
 		"network-policy-guard":     netpolicy.Main,
-		"privileged":               func(ctx context.Context, _ []string) error { return elevate.Serve(ctx) },
+		"privileged":               func(ctx context.Context, _ []string) error { return clusters().Serve(ctx) },
 		"supervisor":               local.SupervisorMain,
 		"take-over":                takeOver,
 	}[name]

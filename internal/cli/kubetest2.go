@@ -15,7 +15,6 @@ import (
 	"github.com/kube-up/kube-up/internal/harness/kubetest2"
 	"github.com/kube-up/kube-up/internal/harness/legacy"
 	"github.com/kube-up/kube-up/internal/harness/testrun"
-	"github.com/kube-up/kube-up/pkg/cluster"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
@@ -73,7 +72,7 @@ func (a *app) deploy(ctx context.Context, flags *kubetest2.Flags, args []string,
 	if err := os.MkdirAll(run.Dir, 0o755); err != nil {
 		return err
 	}
-	plan := a.testPlan(identity, run.Dir, from)
+	plan := a.testPlan(run.Dir, from)
 	plan.Suite, plan.Artifacts, plan.Metadata["kubetest-version"] = "kubetest2", run.Artifacts, os.Getenv("KUBETEST2_VERSION")
 	plan.Test, plan.TestTimeout, plan.TestUnreported = tester, timeout, flags.SkipTestJUnitReport
 	if tester != nil {
@@ -84,7 +83,7 @@ func (a *app) deploy(ctx context.Context, flags *kubetest2.Flags, args []string,
 		return err
 	}
 	if !flags.Up {
-		plan.Up, plan.Connect = nil, a.reconnect(identity, plan.Connect)
+		plan.Up, plan.Connect = nil, a.reconnect(plan.Connect)
 	}
 	if !flags.Down {
 		plan.Down = nil
@@ -106,7 +105,7 @@ func (a *app) chooseBuild(ctx context.Context, flags *kubetest2.Flags, provider,
 			return kubetest2.Build(ctx, root, legacy.MachineArch(loaded.Spec), runDir)
 		}
 	} else if flags.Release != "" && flags.Up {
-		options, optionsErr := components.OptionsFromEnv(provider)
+		options, optionsErr := components.OptionsFromEnv(provider == config.ProviderLocal)
 		release, err := components.FindRelease(ctx, options, flags.Release)
 		if err := cmp.Or(optionsErr, err); err != nil {
 			return usagef("--kubernetes-version: %w", err)
@@ -125,10 +124,11 @@ func (a *app) chooseBuild(ctx context.Context, flags *kubetest2.Flags, provider,
 type connectFunc = func(context.Context) (map[string]string, error)
 
 // reconnect also writes the kubeconfig, since the run that made the cluster may have had another folder.
-func (a *app) reconnect(identity config.Spec, connect connectFunc) connectFunc {
+func (a *app) reconnect(connect connectFunc) connectFunc {
 	return func(ctx context.Context) (map[string]string, error) {
 		if !isFile(a.kubeconfig) {
-			data, err := cluster.New(identity, a.options()).Kubeconfig(ctx)
+			c, _ := a.existing() // nameUnlessNamed has reported its problems.
+			data, err := c.Kubeconfig(ctx)
 			if err == nil {
 				err = files.Write(a.kubeconfig, data, 0o600)
 			}

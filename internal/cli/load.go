@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kube-up/kube-up/internal/base/terminal"
-	"github.com/kube-up/kube-up/pkg/cluster"
+	"github.com/kube-up/kube-up/internal/driver"
 )
 
 func (a *app) loadCommand() *cobra.Command {
@@ -23,7 +23,7 @@ func (a *app) loadCommand() *cobra.Command {
 		Long: "Make images available on every node, also those added later. An argument is an OCI or docker save archive,\n" +
 			"the name of an image that Docker or Podman has, or - for standard input.",
 		Example: "  kube-up load app.tar\n  kube-up load app:dev\n  docker save app:dev | kube-up load -",
-		RunE: a.onCluster(func(ctx context.Context, c *cluster.Cluster, sources []string) error {
+		RunE: a.onCluster(func(ctx context.Context, c *driver.Cluster, sources []string) error {
 			if len(sources) == 0 {
 				if terminal.Is(os.Stdin) {
 					return usagef("name an archive or an image, or pipe an archive in")
@@ -65,7 +65,7 @@ func imageEngine() string {
 	return ""
 }
 
-func (a *app) loadFrom(ctx context.Context, c *cluster.Cluster, source string) ([]string, error) {
+func (a *app) loadFrom(ctx context.Context, c *driver.Cluster, source string) ([]string, error) {
 	if source == "-" {
 		return c.Load(ctx, a.stdin)
 	}

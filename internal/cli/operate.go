@@ -9,7 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/kube-up/kube-up/pkg/cluster"
+	"github.com/kube-up/kube-up/internal/cloud"
+	"github.com/kube-up/kube-up/internal/driver"
 )
 
 func (a *app) upgradeCommand() *cobra.Command {
@@ -19,7 +20,7 @@ func (a *app) upgradeCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 	}
 	kubernetes := command.Flags().String("kubernetes", "", "Kubernetes `version`, or a directory or server tarball of your own build")
-	command.RunE = a.onCluster(func(ctx context.Context, c *cluster.Cluster, _ []string) error {
+	command.RunE = a.onCluster(func(ctx context.Context, c *driver.Cluster, _ []string) error {
 		if *kubernetes == "" {
 			return usagef("--kubernetes is missing: say which version to upgrade to")
 		}
@@ -37,7 +38,7 @@ func (a *app) backupCommand() *cobra.Command {
 		Use:   "backup FILE",
 		Short: "Write a cluster's objects and keys to a file",
 		Args:  cobra.ExactArgs(1),
-		RunE: a.onCluster(func(ctx context.Context, c *cluster.Cluster, args []string) error {
+		RunE: a.onCluster(func(ctx context.Context, c *driver.Cluster, args []string) error {
 			if err := c.Backup(ctx, args[0]); err != nil {
 				return err
 			}
@@ -52,7 +53,7 @@ func (a *app) restoreCommand() *cobra.Command {
 		Use:   "restore FILE",
 		Short: "Put a backup's objects and keys in place, creating the cluster if need be",
 		Args:  cobra.ExactArgs(1),
-		RunE: a.onCluster(func(ctx context.Context, c *cluster.Cluster, args []string) error {
+		RunE: a.onCluster(func(ctx context.Context, c *driver.Cluster, args []string) error {
 			if err := c.Restore(ctx, args[0]); err != nil {
 				return err
 			}
@@ -65,7 +66,7 @@ func (a *app) restoreCommand() *cobra.Command {
 func (a *app) certsCommand() *cobra.Command {
 	command := &cobra.Command{Use: "certs", Short: "Show when a cluster's certificates expire", Args: cobra.NoArgs}
 	format := addFormatFlag(command)
-	command.RunE = a.onCluster(func(ctx context.Context, c *cluster.Cluster, _ []string) error {
+	command.RunE = a.onCluster(func(ctx context.Context, c *driver.Cluster, _ []string) error {
 		certificates, err := c.Certificates(ctx)
 		if err != nil {
 			return err
@@ -84,7 +85,7 @@ func (a *app) certsCommand() *cobra.Command {
 		Use:   "renew",
 		Short: "Replace every certificate but the authorities'",
 		Args:  cobra.NoArgs,
-		RunE:  a.onCluster(func(ctx context.Context, c *cluster.Cluster, _ []string) error { return c.RenewCertificates(ctx) }),
+		RunE:  a.onCluster(func(ctx context.Context, c *driver.Cluster, _ []string) error { return c.RenewCertificates(ctx) }),
 	})
 	return command
 }
@@ -95,7 +96,7 @@ func (a *app) snapshotCommand() *cobra.Command {
 		Short:   "Copy a whole local cluster, for up --from to clone",
 		Example: "  kube-up snapshot base\n  kube-up up --name test-1 --from base",
 		Args:    cobra.ExactArgs(1),
-		RunE: a.onCluster(func(ctx context.Context, c *cluster.Cluster, args []string) error {
+		RunE: a.onCluster(func(ctx context.Context, c *driver.Cluster, args []string) error {
 			if err := c.Snapshot(ctx, args[0]); err != nil {
 				return err
 			}
@@ -108,7 +109,7 @@ func (a *app) snapshotCommand() *cobra.Command {
 		Short: "Delete a snapshot; its clones are not affected",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			found, err := cluster.DeleteSnapshot(command.Context(), args[0])
+			found, err := clusters().DeleteSnapshot(command.Context(), args[0])
 			switch {
 			case err != nil:
 				return err
@@ -127,7 +128,7 @@ func (a *app) snapshotListCommand() *cobra.Command {
 	command := &cobra.Command{Use: "list", Short: "List the snapshots", Args: cobra.NoArgs}
 	format := addFormatFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		snapshots, err := cluster.Snapshots(command.Context())
+		snapshots, err := clusters().Snapshots(command.Context())
 		if err != nil {
 			return err
 		}
@@ -142,7 +143,7 @@ func (a *app) snapshotListCommand() *cobra.Command {
 
 func (a *app) faultCommand() *cobra.Command {
 	var kinds []string
-	for _, kind := range []cluster.Fault{cluster.PowerOff, cluster.Reboot, cluster.Pause, cluster.Partition, cluster.Delete, cluster.Heal} {
+	for _, kind := range driver.Faults() {
 		kinds = append(kinds, string(kind))
 	}
 	return &cobra.Command{
@@ -151,8 +152,8 @@ func (a *app) faultCommand() *cobra.Command {
 		Example:   "  kube-up fault partition kubernetes-minion-1\n  kube-up fault heal kubernetes-minion-1",
 		Args:      cobra.ExactArgs(2),
 		ValidArgs: kinds,
-		RunE: a.onCluster(func(ctx context.Context, c *cluster.Cluster, args []string) error {
-			return c.Fault(ctx, args[1], cluster.Fault(args[0]))
+		RunE: a.onCluster(func(ctx context.Context, c *driver.Cluster, args []string) error {
+			return c.Fault(ctx, args[1], cloud.Fault(args[0]))
 		}),
 	}
 }

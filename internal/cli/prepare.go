@@ -11,7 +11,6 @@ import (
 	"github.com/kube-up/kube-up/internal/node/install"
 	"github.com/kube-up/kube-up/internal/render"
 	"github.com/kube-up/kube-up/pkg/addons"
-	"github.com/kube-up/kube-up/pkg/cluster"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
@@ -143,7 +142,7 @@ func (a *app) doctorCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		findings, err := cluster.New(spec, a.options()).Doctor(command.Context())
+		findings, err := clusters().Cluster(spec, a.options()).Doctor(command.Context())
 		if err != nil {
 			return err
 		}
@@ -175,7 +174,7 @@ func (a *app) fetchCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return cluster.New(spec, a.options()).Fetch(command.Context())
+			return clusters().Cluster(spec, a.options()).Fetch(command.Context())
 		},
 	}
 	a.settings.addShapeFlags(command)

@@ -1,18 +1,17 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/kube-up/kube-up/internal/driver/state"
+	"github.com/kube-up/kube-up/internal/driver"
 	"github.com/kube-up/kube-up/pkg/addons"
-	"github.com/kube-up/kube-up/pkg/cluster"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
@@ -79,15 +78,39 @@ func (f *settingFlags) sources() config.Sources {
 	return config.Sources{File: f.file, KubeEnv: f.kubeEnv, EnvFile: f.envFile, Environ: os.Environ(), Set: f.set, Override: f.override}
 }
 
-// existing returns the cluster that the flags name, whatever is wrong with its other settings.
-func (a *app) existing() (*cluster.Cluster, error) {
-	spec, err := config.Identify(a.settings.sources())
+// identity returns what says which cluster the flags name, whatever is wrong with its other settings. The provider is
+// empty unless the user gave one.
+func (a *app) identity() (config.Spec, error) {
+	sources := a.settings.sources()
+	spec, err := config.Identify(sources)
 	a.settings.resolvedName = spec.Name
-	return cluster.New(spec, a.options()), err
+	// Only a provider that the user gave prevails over another in the settings underneath.
+	sources.Base = new(config.Default())
+	sources.Base.Provider = config.ProviderGCE
+	if over, _ := config.Identify(sources); over.Provider != spec.Provider {
+		spec.Provider = ""
+	}
+	return spec, err
+}
+
+// existing returns the cluster that the flags name.
+func (a *app) existing() (*driver.Cluster, error) {
+	spec, err := a.identity()
+	return clusters().Cluster(spec, a.options()), err
+}
+
+// toChange is existing for a command that reads all settings, and so reports a bad identity with their other problems.
+func (a *app) toChange() (*driver.Cluster, error) {
+	c, err := a.existing()
+	if err != nil {
+		_, all := a.loadForUp(nil)
+		return nil, cmp.Or(all, err)
+	}
+	return c, nil
 }
 
 // onCluster makes a command's RunE from a function of the cluster that the flags name.
-func (a *app) onCluster(run func(ctx context.Context, c *cluster.Cluster, args []string) error) func(*cobra.Command, []string) error {
+func (a *app) onCluster(run func(ctx context.Context, c *driver.Cluster, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
 		c, err := a.existing()
 		if err != nil {
@@ -95,20 +118,6 @@ func (a *app) onCluster(run func(ctx context.Context, c *cluster.Cluster, args [
 		}
 		return run(command.Context(), c, args)
 	}
-}
-
-// storedSettings returns the settings of the cluster that the flags name, or nil if there is none.
-func (a *app) storedSettings(ctx context.Context) (*config.Spec, error) {
-	c, err := a.existing()
-	if err != nil {
-		// Loading reports this problem along with the others.
-		return nil, nil
-	}
-	stored, err := c.Settings(ctx)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	return &stored, err
 }
 
 // load reads all settings on top of stored ones, if any, and shows the warnings.
@@ -138,25 +147,6 @@ func (a *app) loadForUp(base *config.Spec) (config.Spec, error) {
 		}
 	}
 	return loaded.Spec, problems
-}
-
-// knownSettings is storedSettings for commands that contact no cloud: it uses this computer's copy of the state.
-func (a *app) knownSettings(ctx context.Context) (*config.Spec, error) {
-	spec, err := config.Identify(a.settings.sources())
-	if err != nil || spec.Provider == config.ProviderLocal {
-		return a.storedSettings(ctx)
-	}
-	home, err := state.HomeFor(spec.Provider)
-	if err != nil {
-		return nil, err
-	}
-	stored, err := home.Cluster(spec.Name).Load()
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	return &stored.Spec, nil
 }
 
 // loadStored reads the settings on top of those of a cluster that must exist.

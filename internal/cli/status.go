@@ -7,14 +7,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kube-up/kube-up/pkg/cluster"
+	"github.com/kube-up/kube-up/internal/driver"
 )
 
 func (a *app) listCommand() *cobra.Command {
 	command := &cobra.Command{Use: "list", Short: "List the clusters that this computer knows", Args: cobra.NoArgs}
 	format := addFormatFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		clusters, err := cluster.List(command.Context())
+		clusters, err := clusters().List(command.Context())
 		if err != nil {
 			return err
 		}
@@ -27,7 +27,7 @@ func (a *app) listCommand() *cobra.Command {
 	return command
 }
 
-func summaryRows(clusters ...cluster.Summary) [][]any {
+func summaryRows(clusters ...driver.Summary) [][]any {
 	rows := [][]any{{"NAME", "PROVIDER", "STATE", "KUBERNETES", "MASTERS", "WORKERS", "AGE"}}
 	for _, c := range clusters {
 		rows = append(rows, []any{c.Name, c.Provider, c.State, c.Kubernetes, c.Masters, c.Workers, age(c.Created)})
@@ -38,7 +38,7 @@ func summaryRows(clusters ...cluster.Summary) [][]any {
 func (a *app) statusCommand() *cobra.Command {
 	command := &cobra.Command{Use: "status", Short: "Show a cluster's machines, health, addons and published ports", Args: cobra.NoArgs}
 	format := addFormatFlag(command)
-	command.RunE = a.onCluster(func(ctx context.Context, c *cluster.Cluster, _ []string) error {
+	command.RunE = a.onCluster(func(ctx context.Context, c *driver.Cluster, _ []string) error {
 		status, err := c.Status(ctx)
 		if err != nil {
 			return err
@@ -48,7 +48,7 @@ func (a *app) statusCommand() *cobra.Command {
 	return command
 }
 
-func statusTables(status cluster.Status) [][][]any {
+func statusTables(status driver.Status) [][][]any {
 	api := [][]any{{"API SERVER", "CONTEXT", "USABLE"}, {status.Server, status.Context, yesNo(status.Usable)}}
 	machines := [][]any{{"MACHINE", "STATE", "HEALTHY", "ADDRESS", "POOL", "ZONE", "TYPE"}}
 	for _, m := range status.Machines {
@@ -78,7 +78,7 @@ func (a *app) validateCommand() *cobra.Command {
 		Use:   "validate",
 		Short: "Wait until a cluster is usable, or say why it is not",
 		Args:  cobra.NoArgs,
-		RunE: a.onCluster(func(ctx context.Context, c *cluster.Cluster, _ []string) error {
+		RunE: a.onCluster(func(ctx context.Context, c *driver.Cluster, _ []string) error {
 			notReady, err := c.Validate(ctx)
 			switch {
 			case err != nil:

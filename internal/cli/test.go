@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,9 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kube-up/kube-up/internal/base/progress"
+	"github.com/kube-up/kube-up/internal/driver"
 	"github.com/kube-up/kube-up/internal/harness/testrun"
-	"github.com/kube-up/kube-up/pkg/cluster"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
@@ -54,10 +54,14 @@ func (a *app) test(ctx context.Context, args []string, artifacts, from string, t
 	if err != nil {
 		return err
 	}
-	if stored, err := a.storedSettings(ctx); err != nil {
+	c, err := a.existing()
+	if err != nil {
 		return err
-	} else if stored != nil {
+	}
+	if _, err := c.Settings(ctx); err == nil {
 		return usagef("cluster %s exists, and the test would remove it: choose another --name, or run %s", identity.Name, a.commandFor("down"))
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
 	// The administrator's key stays out of the artifacts, and the user's kubeconfig stays as it is.
 	dir, err := os.MkdirTemp("", "kube-up-test-")
@@ -71,7 +75,7 @@ func (a *app) test(ctx context.Context, args []string, artifacts, from string, t
 	if artifacts, err = testrun.ArtifactsDir(artifacts); err != nil {
 		return err
 	}
-	plan := a.testPlan(identity, dir, from)
+	plan := a.testPlan(dir, from)
 	plan.Suite, plan.Artifacts, plan.TestTimeout = "kube-up", artifacts, timeout
 	plan.Test = &testrun.Command{Args: args, Env: testrun.Environment(identity.Name, identity.Provider, a.kubeconfig, dir, artifacts)}
 	return a.runPlan(ctx, plan)
@@ -94,25 +98,21 @@ func (a *app) nameUnlessNamed(name string) (config.Spec, error) {
 }
 
 // testPlan has every step that concerns the cluster. Dir gets a kubectl.
-func (a *app) testPlan(identity config.Spec, dir, from string) testrun.Plan {
+func (a *app) testPlan(dir, from string) testrun.Plan {
 	// A short --up-timeout must not cut the teardown short.
-	c := cluster.New(identity, cluster.Options{Kubeconfig: a.kubeconfig, Progress: a.progress})
+	identity, _ := a.identity() // nameUnlessNamed has reported its problems.
+	c := clusters().Cluster(identity, driver.Options{Kubeconfig: a.kubeconfig})
 	return testrun.Plan{
 		Metadata: map[string]string{"deployer-version": version()},
 		Up: func(ctx context.Context) error {
-			if from != "" {
-				if err := a.clone(ctx, from); err != nil {
-					return err
-				}
-			}
-			_, err := a.upWithoutAdvice(ctx)
+			_, err := a.up(ctx, from)
 			if err != nil && strings.Contains(err.Error(), "(--timeout ") {
 				return errors.New(strings.Replace(err.Error(), "(--timeout ", "(--up-timeout ", 1))
 			}
 			return err
 		},
 		Connect: func(ctx context.Context) (map[string]string, error) { return testrun.Connect(ctx, c, dir) },
-		Logs:    func(ctx context.Context, dir string) error { return c.Logs(ctx, dir, cluster.LogOptions{}) },
+		Logs:    func(ctx context.Context, dir string) error { return c.Logs(ctx, dir, driver.LogOptions{}) },
 		Down: func(ctx context.Context) error {
 			_, err := c.Down(ctx)
 			return err
@@ -124,17 +124,10 @@ func (a *app) runPlan(ctx context.Context, plan testrun.Plan) error {
 	if plan.TestTimeout < 0 {
 		return usagef("--timeout must not be negative")
 	}
-	err := testrun.Run(a.listen(ctx), plan)
+	err := testrun.Run(ctx, plan)
 	a.notef("The report is in %s", plan.Artifacts)
 	if failure, ok := errors.AsType[testrun.StatusError](err); ok {
 		return exitError{status: failure.Status, err: err}
 	}
 	return err
-}
-
-// listen shows what is said under the context along with the cluster's own events.
-func (a *app) listen(ctx context.Context) context.Context {
-	return progress.WithListener(ctx, func(e progress.Event) {
-		a.progress(cluster.Event{Time: e.Time, Kind: string(e.Kind), Step: e.Step, Message: e.Message})
-	})
 }

@@ -4,14 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
 
-	"github.com/kube-up/kube-up/pkg/cluster"
+	"github.com/kube-up/kube-up/internal/driver"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
@@ -42,13 +43,8 @@ func (a *app) makeUp(command *cobra.Command) {
 			return a.dryRun(command.Context())
 		}
 		began := time.Now()
-		if from != "" {
-			if err := a.clone(command.Context(), from); err != nil {
-				return err
-			}
-		}
-		if _, err := a.up(command.Context()); err != nil {
-			return err
+		if c, err := a.up(command.Context(), from); err != nil {
+			return a.withAdvice(command.Context(), c, err)
 		}
 		a.announce(began)
 		return nil
@@ -59,42 +55,27 @@ func (a *app) addTraceFlag(command *cobra.Command) {
 	command.Flags().StringVar(&a.tracePath, "trace", "", "write a timeline of every step to a `file` that trace viewers open")
 }
 
-func (a *app) clone(ctx context.Context, snapshot string) error {
-	if _, err := config.Load(a.settings.sources()); err != nil {
-		return err
-	}
-	c, err := a.existing()
-	if err != nil {
-		return err
-	}
-	return c.Clone(ctx, snapshot)
-}
-
-// up brings the cluster to its stored settings with the user's on top.
-func (a *app) up(ctx context.Context) (*cluster.Cluster, error) {
-	c, err := a.upWithoutAdvice(ctx)
-	if c == nil {
-		return nil, err
-	}
-	return c, a.withAdvice(ctx, c, err)
-}
-
-func (a *app) upWithoutAdvice(ctx context.Context) (*cluster.Cluster, error) {
-	stored, err := a.storedSettings(ctx)
+// up brings the cluster, or a clone of a snapshot, to its stored settings with the user's on top.
+func (a *app) up(ctx context.Context, snapshot string) (*driver.Cluster, error) {
+	c, err := a.toChange()
 	if err != nil {
 		return nil, err
 	}
-	spec, err := a.loadForUp(stored)
+	if snapshot == "" {
+		return c, c.UpWith(ctx, driver.Edit{Apply: a.loadForUp})
+	}
+	given, err := config.Load(a.settings.sources())
 	if err != nil {
 		return nil, err
 	}
-	c := cluster.New(spec, a.options())
-	return c, c.Up(ctx)
+	// The snapshot's folders may be gone, and count only if the user names them again.
+	named := len(given.Spec.Addons.Dirs) > 0 || filepath.IsAbs(given.Spec.Kubernetes)
+	return c, c.UpFrom(ctx, snapshot, driver.Edit{Apply: a.loadForUp, KeepFiles: !named})
 }
 
 // withAdvice says what to do about a cluster that failed to come up.
-func (a *app) withAdvice(ctx context.Context, c *cluster.Cluster, err error) error {
-	if _, refused := errors.AsType[config.Problems](err); err == nil || refused || ctx.Err() != nil {
+func (a *app) withAdvice(ctx context.Context, c *driver.Cluster, err error) error {
+	if _, refused := errors.AsType[config.Problems](err); c == nil || refused || ctx.Err() != nil {
 		return err
 	}
 	if _, missing := c.Settings(ctx); missing != nil {
@@ -114,15 +95,11 @@ func (a *app) announce(began time.Time) {
 }
 
 func (a *app) dryRun(ctx context.Context) error {
-	base, err := a.knownSettings(ctx)
+	c, err := a.toChange()
 	if err != nil {
 		return err
 	}
-	spec, err := a.loadForUp(base)
-	if err != nil {
-		return err
-	}
-	changes, err := cluster.New(spec, a.options()).Changes(ctx)
+	changes, err := c.Changes(ctx, driver.Edit{Apply: a.loadForUp})
 	if err != nil {
 		return err
 	}
@@ -143,8 +120,8 @@ func (a *app) downCommand() *cobra.Command {
 		Short: "Remove all that a cluster owns",
 		Args:  cobra.NoArgs,
 	}
-	dryRun := command.Flags().Bool("dry-run", false, "print the machines that would go, and change nothing")
-	command.RunE = a.onCluster(func(ctx context.Context, c *cluster.Cluster, _ []string) error {
+	dryRun := command.Flags().Bool("dry-run", false, "print what would go, and change nothing")
+	command.RunE = a.onCluster(func(ctx context.Context, c *driver.Cluster, _ []string) error {
 		if *dryRun {
 			return a.downDryRun(ctx, c)
 		}
@@ -155,34 +132,36 @@ func (a *app) downCommand() *cobra.Command {
 		case found:
 			a.printf("Cluster %s is removed.\n", a.settings.resolvedName)
 		default:
-			a.printf("There is no cluster named %s%s; nothing to remove.\n", a.settings.resolvedName, a.whereLooked())
+			a.sayNothingToRemove(c)
 		}
 		return nil
 	})
 	return command
 }
 
-func (a *app) whereLooked() string {
-	spec, _ := config.Identify(a.settings.sources())
-	switch {
-	case spec.Provider != config.ProviderGCE:
-		return " on this computer"
-	case spec.GCE.Project != "":
-		return " in any zone of project " + spec.GCE.Project
-	}
-	return " in any zone of the default project"
+func (a *app) sayNothingToRemove(c *driver.Cluster) {
+	a.printf("There is no cluster named %s %s; nothing to remove.\n", a.settings.resolvedName, c.Where())
 }
 
-func (a *app) downDryRun(ctx context.Context, c *cluster.Cluster) error {
-	status, err := c.Status(ctx)
-	if errors.Is(err, fs.ErrNotExist) {
-		a.printf("There is no cluster named %s%s; nothing to remove.\n", a.settings.resolvedName, a.whereLooked())
-		return nil
+func (a *app) downDryRun(ctx context.Context, c *driver.Cluster) error {
+	remains, err := c.Remains(ctx)
+	if err != nil {
+		return err
 	}
-	for _, machine := range status.Machines {
-		a.printf("Would remove %s, with its disk.\n", machine.Name)
+	for _, machine := range remains.Machines {
+		a.printf("Would remove %s, with its disk.\n", machine)
 	}
-	return err
+	for _, resource := range remains.Resources {
+		if !slices.Contains(remains.Machines, resource.Name) {
+			a.printf("Would remove %s/%s.\n", resource.Kind, resource.Name)
+		}
+	}
+	if remains.Folder != "" {
+		a.printf("Would remove the folder %s.\n", remains.Folder)
+	} else if len(remains.Machines)+len(remains.Resources) == 0 {
+		a.sayNothingToRemove(c)
+	}
+	return nil
 }
 
 func (a *app) stopCommand() *cobra.Command {
@@ -190,7 +169,7 @@ func (a *app) stopCommand() *cobra.Command {
 		Use:   "stop",
 		Short: "Power a cluster's machines off, keeping everything",
 		Args:  cobra.NoArgs,
-		RunE:  a.onCluster(func(ctx context.Context, c *cluster.Cluster, _ []string) error { return c.Stop(ctx) }),
+		RunE:  a.onCluster(func(ctx context.Context, c *driver.Cluster, _ []string) error { return c.Stop(ctx) }),
 	}
 }
 
@@ -199,7 +178,7 @@ func (a *app) startCommand() *cobra.Command {
 		Use:   "start",
 		Short: "Bring a cluster back after stop, a fault or a reboot",
 		Args:  cobra.NoArgs,
-		RunE: a.onCluster(func(ctx context.Context, c *cluster.Cluster, _ []string) error {
+		RunE: a.onCluster(func(ctx context.Context, c *driver.Cluster, _ []string) error {
 			began := time.Now()
 			if err := c.Start(ctx); err != nil {
 				return a.withAdvice(ctx, c, err)

@@ -36,13 +36,6 @@ type Provider interface {
 	Destroy(ctx context.Context) (found bool, err error)
 }
 
-// StateKeeper is a Provider that keeps a copy of the cluster's state, for drivers on other computers.
-type StateKeeper interface {
-	SaveState(ctx context.Context, state []byte) error
-	// LoadState fails with fs.ErrNotExist if there is none.
-	LoadState(ctx context.Context) ([]byte, error)
-}
-
 // Plan is what a cluster should consist of.
 type Plan struct {
 	// ID is random, and marks everything that the cluster owns.
@@ -51,6 +44,8 @@ type Plan struct {
 	// CA is the PEM certificate that verifies the API servers' health checks.
 	CA       []byte
 	Programs []Program
+	// Files holds the content of each of Descriptor.Files, by its path. A provider reads none of the user's files itself.
+	Files map[string][]byte
 }
 
 // Program is a program for the machines, and where its file is on the driver's computer.

@@ -20,6 +20,9 @@ const (
 	ipamController   = "node-ipam-controller"
 )
 
+// HasBuiltInCloudManager reports whether kube-up itself is the cloud-controller-manager.
+func HasBuiltInCloudManager(spec config.Spec) bool { return spec.Provider != config.ProviderGCE }
+
 func (r *renderer) onGCE() bool { return r.spec.Provider == config.ProviderGCE }
 
 // plainCloudManager reports whether the cluster brings its own build for GCE, which has only k8s.io/cloud-provider's

@@ -72,7 +72,7 @@ func startProgram(t *testing.T, programs components.Set, name string, args ...st
 // startAPIServer runs a real etcd and kube-apiserver on loopback. No controller runs, so tests play their part.
 func startAPIServer(t *testing.T) *rest.Config {
 	t.Helper()
-	options, err := components.OptionsFromEnv(config.ProviderLocal)
+	options, err := components.OptionsFromEnv(components.ForThisHost)
 	must(t, err)
 	options.Extra = map[string]string{nodeconfig.Self: os.Args[0]} // No machine runs, so any program will do.
 	programs, err := components.Obtain(t.Context(), options, config.Default())

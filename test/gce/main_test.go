@@ -92,7 +92,7 @@ func prepare() ([]string, error) {
 		return nil, err
 	}
 	// The cache is that of local clusters, which the other tests have filled.
-	options, err := components.OptionsFromEnv(config.ProviderLocal)
+	options, err := components.OptionsFromEnv(components.ForThisHost)
 	if err == nil {
 		err = os.Setenv("KUBE_UP_BINARY", binary)
 	}

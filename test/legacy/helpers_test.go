@@ -33,7 +33,7 @@ func scriptEnv(t *testing.T, variables ...string) *harness.Env {
 // ownBuild returns the cached Kubernetes programs, with ownVersion stamped in.
 func ownBuild(t *testing.T) map[string][]byte {
 	t.Helper()
-	options, err := components.OptionsFromEnv(config.ProviderLocal)
+	options, err := components.OptionsFromEnv(components.ForThisHost)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -65,21 +65,33 @@ func ReadJSON(path string, value any) error {
 // ErrNewerFormat marks a file that a later release wrote.
 var ErrNewerFormat = errors.New("use a newer kube-up")
 
-// ReadVersioned checks a JSON file's format before it reads the rest, whose shape a newer format may have changed.
-func ReadVersioned(path string, known int, value any) error {
+// DecodeVersioned checks the format of JSON before it decodes the rest, whose shape a newer format may have changed.
+// Only the error for a newer format names the source. Any other says how the data is damaged.
+func DecodeVersioned(data []byte, source string, known int, value any) error {
 	var header struct {
 		Version int `json:"version"`
 	}
-	if err := ReadJSON(path, &header); err != nil {
+	switch err := json.Unmarshal(data, &header); {
+	case err != nil:
+		return err
+	case header.Version > known:
+		return fmt.Errorf("%s has format %d, and this kube-up knows only %d; %w", source, header.Version, known, ErrNewerFormat)
+	case header.Version < 1:
+		return errors.New("it has no format version")
+	}
+	return json.Unmarshal(data, value)
+}
+
+// ReadVersioned is DecodeVersioned for a file.
+func ReadVersioned(path string, known int, value any) error {
+	data, err := os.ReadFile(path)
+	if err != nil {
 		return err
 	}
-	if header.Version > known {
-		return fmt.Errorf("%s has format %d, and this kube-up knows only %d; %w", path, header.Version, known, ErrNewerFormat)
+	if err = DecodeVersioned(data, path, known, value); err != nil && !errors.Is(err, ErrNewerFormat) {
+		return fmt.Errorf("%s is damaged: %w", path, err)
 	}
-	if header.Version < 1 {
-		return fmt.Errorf("%s is damaged: it has no format version", path)
-	}
-	return ReadJSON(path, value)
+	return err
 }
 
 // Lock waits for an exclusive lock, which also ends with the process. The holder may delete the file.

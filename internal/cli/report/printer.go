@@ -14,7 +14,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/kube-up/kube-up/internal/base/progress"
-	"github.com/kube-up/kube-up/pkg/cluster"
 )
 
 const (
@@ -68,7 +67,7 @@ func (p *Printer) Close() {
 }
 
 // Show takes one event.
-func (p *Printer) Show(event cluster.Event) {
+func (p *Printer) Show(event progress.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if event.Machine != "" {
@@ -78,7 +77,7 @@ func (p *Printer) Show(event cluster.Event) {
 		return
 	}
 	at := slices.IndexFunc(p.running, func(step *runningStep) bool { return step.name == event.Step })
-	switch kind := progress.Kind(event.Kind); kind {
+	switch kind := event.Kind; kind {
 	case progress.Started:
 		p.running = append(p.running, &runningStep{name: event.Step, began: event.Time, toldAt: time.Now()})
 		if p.verbose {
@@ -102,7 +101,7 @@ func (p *Printer) Show(event cluster.Event) {
 	}
 }
 
-func (p *Printer) showWaiting(at int, event cluster.Event) {
+func (p *Printer) showWaiting(at int, event progress.Event) {
 	if at < 0 {
 		p.linef("Waiting for %s", event.Message)
 		return

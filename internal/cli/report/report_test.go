@@ -7,7 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/kube-up/kube-up/pkg/cluster"
+	"github.com/kube-up/kube-up/internal/base/progress"
 )
 
 func TestPlainLines(t *testing.T) {
@@ -15,7 +15,7 @@ func TestPlainLines(t *testing.T) {
 		var out strings.Builder
 		p := NewPrinter(&out, false)
 		show := func(kind, step, message string) {
-			p.Show(cluster.Event{Time: time.Now(), Kind: kind, Step: step, Message: message})
+			p.Show(progress.Event{Time: time.Now(), Kind: progress.Kind(kind), Step: step, Message: message})
 		}
 		show("started", "Quick", "")
 		show("waiting", "Quick", "nothing worth a line")
@@ -24,7 +24,7 @@ func TestPlainLines(t *testing.T) {
 		show("started", "Slow", "")
 		show("waiting", "Slow", "etcd\n to start")
 		show("detail", "Slow", "only for -v")
-		p.Show(cluster.Event{Kind: "warning", Machine: "m", Message: "only for -v"})
+		p.Show(progress.Event{Kind: "warning", Machine: "m", Message: "only for -v"})
 		time.Sleep(10 * time.Second)
 		show("warning", "", "100% full")
 		show("failed", "Slow", "")
@@ -38,9 +38,9 @@ func TestPlainLines(t *testing.T) {
 func TestLiveLineFitsAndIsErased(t *testing.T) {
 	var out strings.Builder
 	p := &Printer{out: &out, width: func() int { return 10 }}
-	p.Show(cluster.Event{Kind: "started", Step: "Start the machines"})
+	p.Show(progress.Event{Kind: "started", Step: "Start the machines"})
 	p.redraw(0)
-	p.Show(cluster.Event{Kind: "finished", Step: "Start the machines"})
+	p.Show(progress.Event{Kind: "finished", Step: "Start the machines"})
 	if want := clearLine + "⠋ Start t" + clearLine + "✓ Start the machines (0.0s)\n"; out.String() != want {
 		t.Errorf("got %q", &out)
 	}
@@ -49,7 +49,7 @@ func TestLiveLineFitsAndIsErased(t *testing.T) {
 func TestTimelinePutsOverlappingStepsInLanes(t *testing.T) {
 	var trace Trace
 	add := func(at int64, machine, kind, step, message string) {
-		trace.Add(cluster.Event{Time: time.UnixMicro(at), Machine: machine, Kind: kind, Step: step, Message: message})
+		trace.Add(progress.Event{Time: time.UnixMicro(at), Machine: machine, Kind: progress.Kind(kind), Step: step, Message: message})
 	}
 	add(0, "", "started", "a", "")
 	add(1, "", "started", "b", "")

@@ -8,13 +8,12 @@ import (
 
 	"github.com/kube-up/kube-up/internal/base/files"
 	"github.com/kube-up/kube-up/internal/base/progress"
-	"github.com/kube-up/kube-up/pkg/cluster"
 )
 
 // Trace records events for a timeline in Chrome's trace event format, which Perfetto and chrome://tracing open.
 type Trace struct {
 	mu     sync.Mutex
-	events []cluster.Event
+	events []progress.Event
 }
 
 type traceEvent struct {
@@ -28,7 +27,7 @@ type traceEvent struct {
 }
 
 // Add records one event.
-func (t *Trace) Add(event cluster.Event) {
+func (t *Trace) Add(event progress.Event) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.events = append(t.events, event)
@@ -46,7 +45,7 @@ func (t *Trace) WriteFile(path string) error {
 func (t *Trace) timeline() []traceEvent {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	slices.SortStableFunc(t.events, func(a, b cluster.Event) int { return a.Time.Compare(b.Time) })
+	slices.SortStableFunc(t.events, func(a, b progress.Event) int { return a.Time.Compare(b.Time) })
 	timeline := []traceEvent{}
 	var machines []string
 	// open holds, for each machine and lane, the index in timeline of the step that is running there, or -1.
@@ -62,7 +61,7 @@ func (t *Trace) timeline() []traceEvent {
 		}
 		now, lanes := event.Time.Sub(t.events[0].Time).Microseconds(), open[event.Machine]
 		lane := slices.IndexFunc(lanes, func(at int) bool { return at >= 0 && timeline[at].Name == event.Step })
-		switch kind := progress.Kind(event.Kind); {
+		switch kind := event.Kind; {
 		case kind == progress.Started:
 			if lane = slices.Index(lanes, -1); lane < 0 {
 				lane, lanes = len(lanes), append(lanes, -1)

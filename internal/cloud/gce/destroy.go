@@ -12,6 +12,18 @@ import (
 	"github.com/kube-up/kube-up/internal/base/progress"
 )
 
+var (
+	// Within each tier, no resource depends on another.
+	removalTiers = [][]kind{
+		{forwardingRules, routes, instances},
+		{addresses, disks},
+		{targetPools, backendServices},
+		{instanceGroups, healthChecks, httpHealthChecks},
+	}
+	// The rest is traced through these, so they go last.
+	evidenceKinds = []kind{firewalls, instanceTemplates, subnetworks}
+)
+
 // teardown is one run of Destroy. It goes on after a failure, to remove all that it can.
 type teardown struct {
 	*Provider
@@ -82,26 +94,18 @@ func (t *teardown) removeCompute(ctx context.Context) error {
 	}
 	gone := t.removeAll(ctx, roots)
 
-	// Within each tier, no resource depends on another.
-	tiers := [][]kind{
-		{forwardingRules, routes, instances},
-		{addresses, disks},
-		{targetPools, backendServices},
-		{instanceGroups, healthChecks, httpHealthChecks},
-	}
-	evidence := []kind{firewalls, instanceTemplates, subnetworks}
-	all, err := t.survey(ctx, t.network.project, append(slices.Concat(tiers...), evidence...)...)
+	all, err := t.survey(ctx, t.network.project, slices.Concat(slices.Concat(removalTiers...), evidenceKinds)...)
 	if err != nil {
 		return err
 	}
 	trace := newTracer(t.project, t.record.Prefix, all)
-	for _, tier := range tiers {
+	for _, tier := range removalTiers {
 		refs := slices.DeleteFunc(trace.owned(all, tier...), func(r ref) bool { return slices.Contains(roots, r) })
 		gone = t.removeAll(ctx, refs) && gone
 	}
 	if !gone {
 		// These cost nothing, and the next run traces the rest through them.
-		if kept := trace.owned(all, evidence...); len(kept) > 0 {
+		if kept := trace.owned(all, evidenceKinds...); len(kept) > 0 {
 			return fmt.Errorf("kept until the rest is gone: %v", kept)
 		}
 		return nil

@@ -25,11 +25,6 @@ type Provider struct {
 	found *record
 }
 
-var (
-	_ cloud.Provider    = (*Provider)(nil)
-	_ cloud.StateKeeper = (*Provider)(nil)
-)
-
 // An Option changes how a Provider reaches Google.
 type Option func(*options)
 

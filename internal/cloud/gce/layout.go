@@ -52,7 +52,7 @@ func newLayout(plan cloud.Plan, project string) *layout {
 // layout fits the plan to the network and subnet that exist.
 func (p *Provider) layout(ctx context.Context, plan cloud.Plan) (*layout, error) {
 	l := newLayout(plan, p.project)
-	if err := l.readMetadataFiles(); err != nil {
+	if err := l.addMetadataFiles(plan.Files); err != nil {
 		return nil, err
 	}
 	if l.spec.GCE.Subnetwork == "" {

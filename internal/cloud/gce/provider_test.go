@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -89,10 +88,9 @@ func TestDryRunListsWhatUpMakes(t *testing.T) {
 }
 
 func TestMachineSettings(t *testing.T) {
-	file := filepath.Join(t.TempDir(), "user-data")
-	must(t, os.WriteFile(file, []byte("#cloud-config\n"), 0o644))
+	const file = "/somewhere/user-data"
 	p := newProject(t)
-	must(t, p.up(newPlan(t, "big", func(s *config.Spec) {
+	plan := newPlan(t, "big", func(s *config.Spec) {
 		s.Nodes.MachineType, s.Masters.MachineType = "n1-standard-8", "n1-standard-4"
 		s.GCE.Node = config.GCEMachine{
 			OS: "ubuntu", DiskType: "pd-balanced", DiskGB: 50, LocalSSDs: 2, Preemptible: true, Tags: []string{"mine"},
@@ -100,7 +98,9 @@ func TestMachineSettings(t *testing.T) {
 			Metadata: map[string]string{"startup-script": "echo $mine"}, MetadataFiles: map[string]string{"user-data": file},
 		}
 		s.GCE.Master.Accelerators = s.GCE.Node.Accelerators
-	})))
+	})
+	plan.Files = map[string][]byte{file: []byte("#cloud-config\n")}
+	must(t, p.up(plan))
 	template := gcesim.List[compute.InstanceTemplate](p.Simulator)[0].Properties
 	got := encode(template)
 	for _, want := range []string{

@@ -7,28 +7,21 @@ import (
 	"github.com/kube-up/kube-up/internal/cloud"
 )
 
-// Resource is one thing that a plan would create.
-type Resource struct {
-	Kind   string `json:"kind"`
-	Name   string `json:"name"`
-	Detail string `json:"detail"`
-}
-
 // Resources lists what the plan needs. It uses no credentials and no network.
-func Resources(plan cloud.Plan) ([]Resource, error) {
+func Resources(plan cloud.Plan) ([]cloud.Resource, error) {
 	l := newLayout(plan, cmp.Or(plan.Spec.GCE.Project, "PROJECT"))
-	if err := l.readMetadataFiles(); err != nil {
+	if err := l.addMetadataFiles(plan.Files); err != nil {
 		return nil, err
 	}
 	if err := l.validate(); err != nil {
 		return nil, err
 	}
-	all := []Resource{{"buckets", l.bucket(), fmt.Sprintf("private; the programs in %s and the sealed state", programFolder(l.prefix))}}
+	all := []cloud.Resource{{Kind: "buckets", Name: l.bucket(), Detail: fmt.Sprintf("private; the programs in %s and the sealed state", programFolder(l.prefix))}}
 	if plan.Spec.GCE.Project == "" {
 		all[0].Name = bucketPrefix + "HASH-" + l.region
 	}
 	for _, w := range l.everything() {
-		all = append(all, Resource{string(w.kind), w.name, w.place() + ": " + w.detail})
+		all = append(all, cloud.Resource{Kind: string(w.kind), Name: w.name, Detail: w.place() + ": " + w.detail})
 	}
 	return all, nil
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -136,15 +135,15 @@ func (l *layout) scopes(pool config.Pool) []string {
 	return slices.Compact(scopes)
 }
 
-// readMetadataFiles moves the values of MetadataFiles into Metadata.
-func (l *layout) readMetadataFiles() error {
+// addMetadataFiles moves the values of MetadataFiles into Metadata.
+func (l *layout) addMetadataFiles(contents map[string][]byte) error {
 	for _, settings := range []*config.GCEMachine{&l.spec.GCE.Master, &l.spec.GCE.Node} {
 		values := map[string]string{}
 		maps.Copy(values, settings.Metadata)
 		for key, file := range settings.MetadataFiles {
-			data, err := os.ReadFile(file)
-			if err != nil {
-				return fmt.Errorf("extra metadata %s (NODE_EXTRA_METADATA, MASTER_EXTRA_METADATA): %w", key, err)
+			data, given := contents[file]
+			if !given {
+				return fmt.Errorf("extra metadata %s (NODE_EXTRA_METADATA, MASTER_EXTRA_METADATA): the plan lacks the content of %s", key, file)
 			}
 			values[key] = string(data)
 		}

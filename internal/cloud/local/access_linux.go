@@ -78,7 +78,7 @@ func (p *Provider) Console(_ context.Context, m cloud.Machine) ([]byte, error) {
 }
 
 // Published lists the ports of the balancers, then those of the setting local.ports.
-func (p *Provider) Published(context.Context) ([]Published, error) {
+func (p *Provider) Published(context.Context) ([]cloud.Port, error) {
 	v, err := p.dir.readInventory()
 	if err != nil {
 		return nil, unlessNoCluster(err)
@@ -87,16 +87,16 @@ func (p *Provider) Published(context.Context) ([]Published, error) {
 	if err != nil {
 		return nil, err
 	}
-	var published []Published
+	var published []cloud.Port
 	for _, balancer := range sorted(state.Balancers) {
 		for _, port := range balancer.Ports {
-			published = append(published, Published{
+			published = append(published, cloud.Port{
 				Service: balancer.Service, Protocol: port.Protocol, Address: balancer.Address, Port: port.Port, HostPort: port.HostPort,
 			})
 		}
 	}
 	for _, port := range v.Ports {
-		published = append(published, Published{Protocol: protocolOf(port), Port: port.NodePort, HostPort: port.Host})
+		published = append(published, cloud.Port{Protocol: protocolOf(port), Port: port.NodePort, HostPort: port.Host})
 	}
 	return published, nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/kube-up/kube-up/internal/cloud"
 	"github.com/kube-up/kube-up/internal/cloud/local/machine"
 	"github.com/kube-up/kube-up/internal/cloud/local/vpc"
 	"github.com/kube-up/kube-up/internal/wire/nfqueue"
@@ -18,22 +19,22 @@ import (
 )
 
 // Diagnose checks whether this host can run the cluster. It changes nothing, except that it may load kernel modules.
-func (p *Provider) Diagnose(spec config.Spec) []Finding {
+func (p *Provider) Diagnose(spec config.Spec) []cloud.Finding {
 	v, err := p.dir.readInventory()
 	if err != nil {
 		v = &inventory{}
 	}
-	checks := []func() []Finding{
+	checks := []func() []cloud.Finding{
 		checkKernel, checkRoot, checkNft, checkOverlay, checkVeth, checkCgroups,
-		func() []Finding { return checkProxyMode(spec.KubeProxy) },
-		func() []Finding { return p.dir.checkInotify(spec, v) },
+		func() []cloud.Finding { return checkProxyMode(spec.KubeProxy) },
+		func() []cloud.Finding { return p.dir.checkInotify(spec, v) },
 		p.dir.checkDisk,
-		func() []Finding { return p.dir.checkHostPorts(spec.Local, v) },
-		func() []Finding { return checkMounts(spec.Local.Mounts) },
-		func() []Finding { return checkSizes(spec) },
-		func() []Finding { return checkNetworkPolicies(spec) },
+		func() []cloud.Finding { return p.dir.checkHostPorts(spec.Local, v) },
+		func() []cloud.Finding { return checkMounts(spec.Local.Mounts) },
+		func() []cloud.Finding { return checkSizes(spec) },
+		func() []cloud.Finding { return checkNetworkPolicies(spec) },
 	}
-	findings := make([][]Finding, len(checks))
+	findings := make([][]cloud.Finding, len(checks))
 	var all sync.WaitGroup
 	for i, check := range checks {
 		all.Go(func() { findings[i] = check() })
@@ -43,11 +44,11 @@ func (p *Provider) Diagnose(spec config.Spec) []Finding {
 }
 
 // judge passes with the detail, or fails with the error and the remedy.
-func judge(name, detail string, err error, remedy string) []Finding {
+func judge(name, detail string, err error, remedy string) []cloud.Finding {
 	if err != nil {
-		return []Finding{{Name: name, Detail: err.Error(), Remedy: remedy}}
+		return []cloud.Finding{{Name: name, Detail: err.Error(), Remedy: remedy}}
 	}
-	return []Finding{{Name: name, Detail: detail, OK: true}}
+	return []cloud.Finding{{Name: name, Detail: detail, OK: true}}
 }
 
 func isRoot() bool { return os.Geteuid() == 0 }
@@ -70,7 +71,7 @@ func works() string {
 	return "not tried without root"
 }
 
-func checkKernel() []Finding {
+func checkKernel() []cloud.Finding {
 	var name unix.Utsname
 	err := unix.Uname(&name)
 	release := unix.ByteSliceToString(name.Release[:])
@@ -81,7 +82,7 @@ func checkKernel() []Finding {
 	return judge("Linux", release, err, "use Linux 5.4 or later")
 }
 
-func checkRoot() []Finding {
+func checkRoot() []cloud.Finding {
 	if !isRoot() {
 		return judge("root", "", fmt.Errorf("running as user %d", os.Geteuid()), "run kube-up through sudo")
 	}
@@ -92,7 +93,7 @@ func checkRoot() []Finding {
 	return judge("root", "may create namespaces", err, "in a container, run it with --privileged")
 }
 
-func checkNft() []Finding {
+func checkNft() []cloud.Finding {
 	if _, err := vpc.FindProgram("nft"); err != nil {
 		return judge("nft", "", err, "install the nftables package")
 	}
@@ -101,7 +102,7 @@ func checkNft() []Finding {
 	return judge("nft", works(), err, "use a kernel with nftables and its NAT, conntrack and reject modules")
 }
 
-func checkOverlay() []Finding {
+func checkOverlay() []cloud.Finding {
 	err := withModules(func() error {
 		fd, err := unix.Fsopen("overlay", unix.FSOPEN_CLOEXEC)
 		if err != nil {
@@ -112,17 +113,17 @@ func checkOverlay() []Finding {
 	return judge("overlayfs", works(), err, "use a kernel with the overlay module")
 }
 
-func checkVeth() []Finding {
+func checkVeth() []cloud.Finding {
 	return judge("veth", works(), withModules(vpc.CheckLinks, "veth"), "use a kernel with the veth module")
 }
 
-func checkCgroups() []Finding {
+func checkCgroups() []cloud.Finding {
 	version, err := machine.CheckCgroups()
 	return judge("cgroups", fmt.Sprintf("v%d", version), err,
 		"enable them on the kernel's command line; in a container, run it with --privileged")
 }
 
-func checkProxyMode(proxy config.KubeProxy) []Finding {
+func checkProxyMode(proxy config.KubeProxy) []cloud.Finding {
 	const name = "kubeProxy.mode"
 	if proxy.RunAs == config.RunAsNone || proxy.Mode != "iptables" && proxy.Mode != "ipvs" {
 		return nil
@@ -148,7 +149,7 @@ func checkProxyMode(proxy config.KubeProxy) []Finding {
 }
 
 // checkNetworkPolicies refuses the addon on a host whose kernel would let it run and enforce nothing.
-func checkNetworkPolicies(spec config.Spec) []Finding {
+func checkNetworkPolicies(spec config.Spec) []cloud.Finding {
 	if !spec.Addons.Enabled[config.AddonNetworkPolicies] {
 		return nil
 	}

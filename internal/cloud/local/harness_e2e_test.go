@@ -171,7 +171,7 @@ func (c *testCluster) killSupervisor() {
 	must(c.t, supervisor.Wait(c.t.Context()))
 }
 
-func (c *testCluster) fault(name, kind string, want cloud.State) {
+func (c *testCluster) fault(name string, kind cloud.Fault, want cloud.State) {
 	c.t.Helper()
 	must(c.t, c.Fault(c.t.Context(), name, kind))
 	if got := c.machine(name).State; got != want {

@@ -35,7 +35,7 @@ func standInDriver(dir, inputFile string) error {
 	ctx, p := context.Background(), New(Options{Dir: dir, Isolated: new(true)})
 	for err == nil {
 		_, err = p.Prepare(ctx, input.Plan)
-		err = errors.Join(err, p.Ensure(ctx, input.Plan, input.Metadata), p.Fault(ctx, worker1, Pause), p.Remove(ctx, worker2))
+		err = errors.Join(err, p.Ensure(ctx, input.Plan, input.Metadata), p.Fault(ctx, worker1, cloud.Pause), p.Remove(ctx, worker2))
 		if err == nil {
 			_, err = p.Destroy(ctx)
 		}

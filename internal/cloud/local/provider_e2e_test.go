@@ -71,7 +71,7 @@ func TestDestroyNeedsNoRecords(t *testing.T) {
 	other := c.inNewFolder()
 	c.up()
 	other.up()
-	c.fault(worker1, Pause, cloud.Paused)
+	c.fault(worker1, cloud.Pause, cloud.Paused)
 	holder, _ := c.dir.machine(worker1).Running()
 	must(t, os.WriteFile(c.dir.inventoryFile(), []byte("{"), 0o600))
 	must(t, os.Remove(c.dir.supervisorFile()))
@@ -170,18 +170,18 @@ func TestFaultsAndFailover(t *testing.T) {
 	}
 	c.run(second, "touch "+unhealthyFile)
 	servedBy(master)
-	for kind, state := range map[string]cloud.State{Pause: cloud.Paused, Partition: cloud.Running, PowerOff: cloud.Stopped} {
+	for kind, state := range map[cloud.Fault]cloud.State{cloud.Pause: cloud.Paused, cloud.Partition: cloud.Running, cloud.PowerOff: cloud.Stopped} {
 		c.fault(master, kind, state)
 		servedBy(second)
-		if kind == Partition {
+		if kind == cloud.Partition {
 			c.refuse(master, fmt.Sprintf("timeout 1 /proc/1/exe internal call GET http://%s:30080 || { echo lost $?; false; }", c.machine(worker1).Address), "lost 124")
 		}
-		c.fault(master, Heal, cloud.Running)
+		c.fault(master, cloud.Heal, cloud.Running)
 		servedBy(master)
 	}
 	const bootID = "cat /proc/sys/kernel/random/boot_id"
 	before := c.run(worker1, bootID)
-	c.fault(worker1, Reboot, cloud.Running)
+	c.fault(worker1, cloud.Reboot, cloud.Running)
 	if c.awaitAgent(worker1); c.run(worker1, bootID) == before {
 		t.Error("the boot ID outlived a reboot")
 	}

@@ -194,7 +194,7 @@ func (p *Provider) Resume(ctx context.Context) error {
 }
 
 // Fault breaks a machine in one of the named ways, or heals it.
-func (p *Provider) Fault(ctx context.Context, name, kind string) error {
+func (p *Provider) Fault(ctx context.Context, name string, kind cloud.Fault) error {
 	return p.dir.locked(ctx, func(v *inventory) error {
 		r := v.find(name)
 		if r == nil {
@@ -202,23 +202,23 @@ func (p *Provider) Fault(ctx context.Context, name, kind string) error {
 		}
 		var boot []string
 		switch kind {
-		case PowerOff:
+		case cloud.PowerOff:
 			r.Paused = false
-		case Reboot:
+		case cloud.Reboot:
 			r.Paused, boot = false, []string{name}
-		case Heal:
+		case cloud.Heal:
 			r.Paused, r.Partitioned, boot = false, false, []string{name}
-		case Partition:
+		case cloud.Partition:
 			r.Partitioned = true
-		case Pause:
+		case cloud.Pause:
 			if _, running := p.dir.machine(name).Running(); !running {
 				return fmt.Errorf("%s is not running; heal it first", name)
 			}
 			r.Paused = true
 		default:
-			return fmt.Errorf("%q is not a fault; use %s, %s, %s, %s or %s", kind, PowerOff, Reboot, Pause, Partition, Heal)
+			return fmt.Errorf("%q is not a fault; use %s, %s, %s, %s or %s", kind, cloud.PowerOff, cloud.Reboot, cloud.Pause, cloud.Partition, cloud.Heal)
 		}
-		if kind == PowerOff || kind == Reboot {
+		if kind == cloud.PowerOff || kind == cloud.Reboot {
 			if err := p.dir.kill(ctx, name); err != nil {
 				return err
 			}

@@ -19,8 +19,8 @@ const linuxRemedy = "run kube-up in a Linux VM, or use --provider gce"
 var errNotLinux = errors.New("local clusters need Linux; " + linuxRemedy)
 
 // Diagnose reports that this is not Linux.
-func (*Provider) Diagnose(config.Spec) []Finding {
-	return []Finding{{Name: "Linux", Detail: "this is " + runtime.GOOS, Remedy: linuxRemedy}}
+func (*Provider) Diagnose(config.Spec) []cloud.Finding {
+	return []cloud.Finding{{Name: "Linux", Detail: "this is " + runtime.GOOS, Remedy: linuxRemedy}}
 }
 
 // Check needs Linux.
@@ -59,10 +59,10 @@ func (*Provider) Console(context.Context, cloud.Machine) ([]byte, error) { retur
 func (*Provider) Destroy(context.Context) (bool, error) { return false, errNotLinux }
 
 // Fault needs Linux.
-func (*Provider) Fault(context.Context, string, string) error { return errNotLinux }
+func (*Provider) Fault(context.Context, string, cloud.Fault) error { return errNotLinux }
 
 // Published needs Linux.
-func (*Provider) Published(context.Context) ([]Published, error) { return nil, errNotLinux }
+func (*Provider) Published(context.Context) ([]cloud.Port, error) { return nil, errNotLinux }
 
 // StartInNetwork needs Linux.
 func (*Provider) StartInNetwork(context.Context, *exec.Cmd) error { return errNotLinux }

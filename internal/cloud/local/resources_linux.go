@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/kube-up/kube-up/internal/cloud"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
@@ -21,7 +22,7 @@ const (
 	minimumDisk, comfortableDisk       = 512 << 20, 4 << 30
 )
 
-func (f folder) checkInotify(spec config.Spec, v *inventory) []Finding {
+func (f folder) checkInotify(spec config.Spec, v *inventory) []cloud.Finding {
 	const name = "inotify"
 	setting, limit := "", 0
 	for _, candidate := range []string{"fs.inotify.max_user_instances", "user.max_inotify_instances"} {
@@ -69,7 +70,7 @@ func inotifyInUse() (count int) {
 	return count
 }
 
-func (f folder) checkDisk() []Finding {
+func (f folder) checkDisk() []cloud.Finding {
 	const name, elsewhere = "disk", "set KUBE_UP_HOME to a folder on another file system, such as ext4, XFS or Btrfs"
 	var stat unix.Statfs_t
 	dir := string(f)
@@ -84,16 +85,16 @@ func (f folder) checkDisk() []Finding {
 		return judge(name, "", fmt.Errorf("%s is mounted noexec", dir), elsewhere)
 	}
 	free := stat.Bavail * uint64(stat.Bsize)
-	finding := Finding{Name: name, Detail: fmt.Sprintf("%s free in %s", gibibytes(int64(free)), dir), OK: free >= minimumDisk}
+	finding := cloud.Finding{Name: name, Detail: fmt.Sprintf("%s free in %s", gibibytes(int64(free)), dir), OK: free >= minimumDisk}
 	if free < comfortableDisk {
 		finding.Remedy = "free some space, or " + elsewhere
 	}
-	return []Finding{finding}
+	return []cloud.Finding{finding}
 }
 
 func gibibytes(bytes int64) string { return fmt.Sprintf("%.1f GiB", float64(bytes)/(1<<30)) }
 
-func (f folder) checkHostPorts(local config.Local, v *inventory) (findings []Finding) {
+func (f folder) checkHostPorts(local config.Local, v *inventory) (findings []cloud.Finding) {
 	var own []config.Port
 	if f.supervised() {
 		state, _ := f.readState()
@@ -117,7 +118,7 @@ func (f folder) checkHostPorts(local config.Local, v *inventory) (findings []Fin
 	return findings
 }
 
-func checkMounts(mounts []config.Mount) (findings []Finding) {
+func checkMounts(mounts []config.Mount) (findings []cloud.Finding) {
 	for _, mount := range mounts {
 		_, err := os.Stat(mount.Host)
 		findings = append(findings, judge("local.mounts", mount.Host+" exists", err, "create it or remove the mount")...)
@@ -125,7 +126,7 @@ func checkMounts(mounts []config.Mount) (findings []Finding) {
 	return findings
 }
 
-func checkSizes(spec config.Spec) (findings []Finding) {
+func checkSizes(spec config.Spec) (findings []cloud.Finding) {
 	var host unix.Sysinfo_t
 	if unix.Sysinfo(&host) != nil {
 		return nil
@@ -136,7 +137,7 @@ func checkSizes(spec config.Spec) (findings []Finding) {
 		if err != nil || pool.Count == 0 || milliCPU <= int64(runtime.NumCPU())*1000 && memory <= hostMemory {
 			continue
 		}
-		findings = append(findings, Finding{
+		findings = append(findings, cloud.Finding{
 			Name: "pool " + pool.Name, OK: true, Remedy: "its machines get no more than that; choose a smaller size",
 			Detail: fmt.Sprintf("its size exceeds this host's %d CPUs and %s", runtime.NumCPU(), gibibytes(hostMemory)),
 		})

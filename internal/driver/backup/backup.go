@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/kube-up/kube-up/internal/base/files"
 	"github.com/kube-up/kube-up/internal/driver/state"
 )
 
@@ -71,10 +72,12 @@ func Read(r io.Reader, source string, snapshot io.Writer) (*state.State, error) 
 	if err := expect(archive, headerName); err != nil {
 		return nil, damaged(err)
 	}
-	// A later format's other fields may not decode.
-	err = json.NewDecoder(io.LimitReader(archive, maxHeader)).Decode(&head)
-	if head.Version > version {
-		return nil, &state.NewerError{Source: source, Version: head.Version}
+	data, err := io.ReadAll(io.LimitReader(archive, maxHeader))
+	if err == nil {
+		err = files.DecodeVersioned(data, source, version, &head)
+	}
+	if errors.Is(err, files.ErrNewerFormat) {
+		return nil, err
 	}
 	if err != nil {
 		return nil, damaged(err)
@@ -92,7 +95,7 @@ func Read(r io.Reader, source string, snapshot io.Writer) (*state.State, error) 
 		return nil, damaged(err)
 	}
 	cluster, err := state.Decode(head.State, source)
-	if err != nil && !errors.As(err, new(*state.NewerError)) {
+	if err != nil && !errors.Is(err, files.ErrNewerFormat) {
 		// Decode's advice is for a cluster's own state file.
 		return nil, damaged(errors.Unwrap(err))
 	}

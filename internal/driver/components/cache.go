@@ -108,6 +108,18 @@ func (c cache) record(key string, e entry) error {
 	return files.Write(c.path("index", key+".json"), append(data, '\n'), 0o644)
 }
 
+// kept returns the blobs of a set, or nil unless the cache has them all. It goes by digests, and trusts no path.
+func (c cache) kept(set Set) (blobs []blob) {
+	for _, program := range set.Programs {
+		info, err := os.Lstat(c.program(blob{Program: program.Program}).Path)
+		if err != nil || !c.sound(blob{program.Program, info.Size()}) {
+			return nil
+		}
+		blobs = append(blobs, blob{program.Program, info.Size()})
+	}
+	return blobs
+}
+
 // sound reports whether a blob has the right content. It hashes only one whose seal is broken.
 func (c cache) sound(b blob) bool {
 	if !isDigest(b.SHA256) {

@@ -45,11 +45,13 @@ func Obtain(ctx context.Context, options Options, spec config.Spec) (Set, error)
 	wanted := runtimeComponents(spec, f.platform.arch)
 	var set Set
 	if filepath.IsAbs(spec.Kubernetes) {
-		own, err := f.ownKubernetes(ctx, spec.Kubernetes)
-		if err != nil {
-			return Set{}, fmt.Errorf("kubernetes: %w", err)
+		own := f.cache.kept(options.OwnBuild)
+		if set.KubernetesVersion = options.OwnBuild.KubernetesVersion; own == nil {
+			if own, err = f.ownKubernetes(ctx, spec.Kubernetes); err != nil {
+				return Set{}, fmt.Errorf("kubernetes: %w", err)
+			}
+			set.KubernetesVersion = own[0].Version
 		}
-		set.KubernetesVersion = own[0].Version
 		chosen.add(own)
 		wanted = append(wanted, kubectl(spareKubectlVersion, f.platform))
 	} else {

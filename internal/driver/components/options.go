@@ -14,8 +14,6 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/kube-up/kube-up/pkg/config"
 )
 
 // SystemCacheDir is the cache of local clusters.
@@ -41,17 +39,24 @@ type Options struct {
 	ReleaseURL string
 	// Extra adds or replaces programs, by name, with the user's files.
 	Extra map[string]string
+	// OwnBuild is what a cluster got when the user's Kubernetes was last read. While the cache has it, that is not read again.
+	OwnBuild Set
 }
 
-// OptionsFromEnv reads the environment variables that docs/components.md lists. Arch is this host's for local
-// clusters and amd64 for others.
-func OptionsFromEnv(provider string) (Options, error) {
+// The places that programs can be for.
+const (
+	ForThisHost = true
+	ForACloud   = false
+)
+
+// OptionsFromEnv reads the environment variables that docs/components.md lists. Arch is this host's, or amd64 for a cloud.
+func OptionsFromEnv(forThisHost bool) (Options, error) {
 	options := Options{Arch: "amd64"}
-	if provider == config.ProviderLocal {
+	if forThisHost {
 		options.Arch = runtime.GOARCH
 	}
 	var errs [5]error
-	options.CacheDir, errs[0] = cacheDir(provider)
+	options.CacheDir, errs[0] = cacheDir(forThisHost)
 	options.Sources, errs[1] = parseSources(os.Getenv("KUBE_UP_SOURCES"))
 	options.Mirror, errs[2] = baseURL("KUBE_UP_MIRROR")
 	options.ReleaseURL, errs[3] = baseURL("KUBERNETES_RELEASE_URL")
@@ -61,11 +66,11 @@ func OptionsFromEnv(provider string) (Options, error) {
 
 func (o Options) machines() platform { return platform{"linux", cmp.Or(o.Arch, runtime.GOARCH)} }
 
-func cacheDir(provider string) (string, error) {
+func cacheDir(forThisHost bool) (string, error) {
 	if dir := os.Getenv("KUBE_UP_CACHE"); dir != "" {
 		return filepath.Abs(dir)
 	}
-	if provider == config.ProviderLocal && runtime.GOOS == "linux" && canWrite(SystemCacheDir) {
+	if forThisHost && runtime.GOOS == "linux" && canWrite(SystemCacheDir) {
 		return SystemCacheDir, nil
 	}
 	if dir := os.Getenv("XDG_CACHE_HOME"); filepath.IsAbs(dir) {

@@ -12,7 +12,6 @@ import (
 	"github.com/kube-up/kube-up/internal/base/elfhead"
 	"github.com/kube-up/kube-up/internal/base/elfhead/elftest"
 	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
-	"github.com/kube-up/kube-up/pkg/config"
 )
 
 func TestCondaProgramsDoNotDependOnThePrefix(t *testing.T) {
@@ -139,19 +138,19 @@ func TestOptionsFromEnv(t *testing.T) {
 		}
 	}
 	setenv("HOME", home, "KUBE_UP_SOURCES", " Go, conda,go,", "KUBE_UP_MIRROR", "http://127.0.0.1/m/", "KUBE_UP_EXTRA_PROGRAMS", "a=/x=y,")
-	want := Options{home + "/.cache/kube-up", []string{"go", "conda"}, "amd64", "http://127.0.0.1/m", "", map[string]string{"a": "/x=y"}}
-	if got, err := OptionsFromEnv(config.ProviderGCE); err != nil || !reflect.DeepEqual(got, want) {
+	want := Options{home + "/.cache/kube-up", []string{"go", "conda"}, "amd64", "http://127.0.0.1/m", "", map[string]string{"a": "/x=y"}, Set{}}
+	if got, err := OptionsFromEnv(ForACloud); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	setenv("KUBE_UP_CACHE", home, "KUBE_UP_SOURCES", "none")
-	if got, err := OptionsFromEnv(config.ProviderLocal); err != nil || got.CacheDir != home || got.Sources != nil {
+	if got, err := OptionsFromEnv(ForThisHost); err != nil || got.CacheDir != home || got.Sources != nil {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	setenv()
-	if got, err := OptionsFromEnv(config.ProviderGCE); err != nil || !filepath.IsAbs(got.CacheDir) || len(got.Sources) != 3 {
+	if got, err := OptionsFromEnv(ForACloud); err != nil || !filepath.IsAbs(got.CacheDir) || len(got.Sources) != 3 {
 		t.Errorf("with no HOME: %+v, %v", got, err)
 	}
 	setenv("KUBE_UP_SOURCES", "apt", "KUBE_UP_MIRROR", "mirror", "KUBERNETES_RELEASE_URL", "ftp://x", "KUBE_UP_EXTRA_PROGRAMS", "../a=b")
-	_, err := OptionsFromEnv(config.ProviderGCE)
+	_, err := OptionsFromEnv(ForACloud)
 	wantError(t, err, "KUBE_UP_SOURCES", "KUBE_UP_MIRROR", "KUBERNETES_RELEASE_URL", "KUBE_UP_EXTRA_PROGRAMS")
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/util/retry"
 )
 
 // cordonedAnnotation tells our cordon from the user's, which Uncordon leaves.
@@ -72,41 +70,4 @@ func Claims(ctx context.Context, client kubernetes.Interface) (map[string][]stri
 		}
 	}
 	return claims, nil
-}
-
-// Marks are the labels and taints that a pool gives its Nodes. Taints read key=value:Effect.
-type Marks struct {
-	Labels map[string]string
-	Taints []string
-}
-
-// Remark replaces one set of marks with another, since a kubelet sets them only when it registers.
-func Remark(ctx context.Context, client kubernetes.Interface, name string, before, after Marks) error {
-	return utilerrors.FilterOut(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		node, err := client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
-		if err != nil {
-			return err
-		}
-		for key := range before.Labels {
-			delete(node.Labels, key)
-		}
-		for key, value := range after.Labels {
-			metav1.SetMetaDataLabel(&node.ObjectMeta, key, value)
-		}
-		for _, text := range slices.Concat(before.Taints, after.Taints) {
-			taint := parseTaint(text)
-			node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
-		}
-		for _, text := range after.Taints {
-			node.Spec.Taints = append(node.Spec.Taints, parseTaint(text))
-		}
-		_, err = client.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{})
-		return err
-	}), apierrors.IsNotFound)
-}
-
-func parseTaint(text string) corev1.Taint {
-	pair, effect, _ := strings.Cut(text, ":")
-	key, value, _ := strings.Cut(pair, "=")
-	return corev1.Taint{Key: key, Value: value, Effect: corev1.TaintEffect(effect)}
 }

@@ -144,8 +144,8 @@ func TestRemarkKeepsOthersMarks(t *testing.T) {
 		ObjectMeta: metav1.ObjectMeta{Name: "node", Labels: map[string]string{"old": "1", "users": "1"}},
 		Spec:       corev1.NodeSpec{Taints: []corev1.Taint{parseTaint("old=1:NoSchedule"), parseTaint("users:NoExecute")}},
 	})
-	before := Marks{Labels: map[string]string{"old": "1"}, Taints: []string{"old=1:NoSchedule"}}
-	after := Marks{Labels: map[string]string{"new": "2"}, Taints: []string{"new=2:NoSchedule"}}
+	before := Marks{Labels: []string{"old=1", "users=0"}, Taints: []string{"old=1:NoSchedule", "users=0:NoExecute"}}
+	after := Marks{Labels: []string{"new=2"}, Taints: []string{"new=2:NoSchedule"}}
 	want := []corev1.Taint{{Key: "users", Effect: corev1.TaintEffectNoExecute}, {Key: "new", Value: "2", Effect: corev1.TaintEffectNoSchedule}}
 	for range 2 {
 		err := Remark(t.Context(), client, "node", before, after)

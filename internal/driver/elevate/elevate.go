@@ -14,7 +14,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/kube-up/kube-up/internal/base/pace"
 	"github.com/kube-up/kube-up/internal/driver/components"
 	"github.com/kube-up/kube-up/internal/driver/state"
 	"github.com/kube-up/kube-up/internal/wire/stream"
@@ -22,7 +21,7 @@ import (
 )
 
 // exitGrace is how long a cancelled privileged process gets to stop.
-const exitGrace = 5 * time.Second
+const exitGrace = 15 * time.Second
 
 type call struct {
 	Operation string          `json:"operation"`
@@ -105,7 +104,7 @@ func throughSudo(ctx context.Context, c call, streams stream.IO) (out outcome, e
 	// sudo asks for a password on the terminal itself.
 	command := exec.CommandContext(ctx, "sudo", "--", binary, "internal", "privileged")
 	var stderr strings.Builder
-	command.Stderr, command.WaitDelay = &stderr, pace.Scale(ctx, exitGrace)
+	command.Stderr, command.WaitDelay = &stderr, exitGrace
 	stdin, err := command.StdinPipe()
 	if err != nil {
 		return out, err

@@ -17,7 +17,7 @@ import (
 
 func realPrograms(t *testing.T) []cloud.Program {
 	t.Helper()
-	options, err := components.OptionsFromEnv(config.ProviderLocal)
+	options, err := components.OptionsFromEnv(components.ForThisHost)
 	if err != nil {
 		t.Fatal(err)
 	}

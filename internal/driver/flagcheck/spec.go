@@ -32,7 +32,7 @@ func Spec(ctx context.Context, cacheDir string, programs []cloud.Program, spec c
 	for i, line := range lines {
 		program, found := find(programs, line.program)
 		probes := probesOf(line.program)
-		if !found && line.program == cloudManager && spec.Provider == config.ProviderLocal {
+		if !found && line.program == cloudManager && render.HasBuiltInCloudManager(spec) {
 			program, found = find(programs, nodeconfig.Self)
 			program.Name, program.Version = cloudManager, ""
 			probes = []probe{{args: []string{"internal", cloudManager, "--help"}}}

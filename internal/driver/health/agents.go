@@ -12,11 +12,11 @@ import (
 // Masters checks that the masters have applied their config, and that the API answers the user.
 func (c *Cluster) Masters(ctx context.Context) []Problem {
 	masters := slices.DeleteFunc(c.watched(), func(m cloud.Machine) bool { return m.Pool != config.MasterPool })
-	return inTurn(ctx, func(ctx context.Context) []Problem { return each(ctx, masters, c.applied) }, c.APIReady)
+	return inTurn(ctx, func(ctx context.Context) []Problem { return c.each(ctx, masters, c.applied) }, c.APIReady)
 }
 
 // Agents checks that every machine has applied its config.
-func (c *Cluster) Agents(ctx context.Context) []Problem { return each(ctx, c.watched(), c.applied) }
+func (c *Cluster) Agents(ctx context.Context) []Problem { return c.each(ctx, c.watched(), c.applied) }
 
 func (c *Cluster) applied(ctx context.Context, machine cloud.Machine) []Problem {
 	status, problems := c.refreshStatus(ctx, machine)
@@ -35,7 +35,7 @@ func (c *Cluster) applied(ctx context.Context, machine cloud.Machine) []Problem 
 
 // Failures lists the components that keep exiting, for which it is no use to wait.
 func (c *Cluster) Failures(ctx context.Context) []Problem {
-	return each(ctx, c.watched(), func(ctx context.Context, machine cloud.Machine) []Problem {
+	return c.each(ctx, c.watched(), func(ctx context.Context, machine cloud.Machine) []Problem {
 		if status, _ := c.refreshStatus(ctx, machine); status.Failure != nil {
 			return fromAgent(machine, *status.Failure)
 		}
@@ -44,7 +44,7 @@ func (c *Cluster) Failures(ctx context.Context) []Problem {
 }
 
 // Probes has every machine try its static pods, kube-proxy and cluster DNS.
-func (c *Cluster) Probes(ctx context.Context) []Problem { return each(ctx, c.watched(), c.probe) }
+func (c *Cluster) Probes(ctx context.Context) []Problem { return c.each(ctx, c.watched(), c.probe) }
 
 func (c *Cluster) probe(ctx context.Context, machine cloud.Machine) []Problem {
 	agent, err := c.Agent(ctx, machine)

@@ -12,17 +12,12 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/kube-up/kube-up/internal/base/pace"
 	"github.com/kube-up/kube-up/internal/cloud"
 	"github.com/kube-up/kube-up/internal/wire/agentapi"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
-const (
-	parallelMachines = 32
-	// callTimeout keeps a paused or cut-off machine from stalling a whole check.
-	callTimeout = 10 * time.Second
-)
+const parallelMachines = 32
 
 // Problem is one reason why a cluster is not usable. The component's log on the machine may say more.
 type Problem struct {
@@ -55,6 +50,8 @@ type Cluster struct {
 	API      kubernetes.Interface
 	Machines []cloud.Machine
 	Agent    func(context.Context, cloud.Machine) (*agentapi.Client, error)
+	// Patience returns how long a call may take, so that a paused or cut-off machine does not stall a whole check.
+	Patience func() time.Duration
 	// Generation is that of the config which the agents must have applied, at least.
 	Generation int64
 
@@ -131,13 +128,13 @@ func (c *Cluster) watched() []cloud.Machine {
 }
 
 // each looks at machines in parallel.
-func each(ctx context.Context, machines []cloud.Machine, look func(context.Context, cloud.Machine) []Problem) []Problem {
+func (c *Cluster) each(ctx context.Context, machines []cloud.Machine, look func(context.Context, cloud.Machine) []Problem) []Problem {
 	found := make([][]Problem, len(machines))
 	var group errgroup.Group
 	group.SetLimit(parallelMachines)
 	for i, machine := range machines {
 		group.Go(func() error {
-			ctx, cancel := pace.Limit(ctx, callTimeout)
+			ctx, cancel := context.WithTimeout(ctx, c.Patience())
 			defer cancel()
 			found[i] = look(ctx, machine)
 			return nil

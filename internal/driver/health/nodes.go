@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	cloudproviderapi "k8s.io/cloud-provider/api"
 
-	"github.com/kube-up/kube-up/internal/base/pace"
 	"github.com/kube-up/kube-up/internal/cloud"
 	"github.com/kube-up/kube-up/pkg/config"
 )
@@ -30,7 +29,7 @@ func apiProblem(err error) []Problem { return []Problem{{Component: apiServer, M
 
 // APIReady checks that the API answers at the address that the user has.
 func (c *Cluster) APIReady(ctx context.Context) []Problem {
-	if err := c.API.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Timeout(pace.Scale(ctx, callTimeout)).Do(ctx).Error(); err != nil {
+	if err := c.API.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error(); err != nil {
 		return apiProblem(err)
 	}
 	return nil
@@ -120,7 +119,7 @@ func (c *Cluster) defaults(ctx context.Context) []Problem {
 }
 
 func (c *Cluster) kubelets(ctx context.Context) []Problem {
-	return each(ctx, c.watched(), func(ctx context.Context, machine cloud.Machine) []Problem {
+	return c.each(ctx, c.watched(), func(ctx context.Context, machine cloud.Machine) []Problem {
 		err := c.API.CoreV1().RESTClient().Get().Resource("nodes").Name(machine.Name).SubResource("proxy").Suffix("healthz").MaxRetries(0).Do(ctx).Error()
 		if err != nil {
 			return []Problem{{Machine: machine.Name, Component: kubelet, Message: "the API server does not reach it: " + err.Error()}}

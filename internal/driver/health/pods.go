@@ -56,7 +56,7 @@ func (c *Cluster) survivors(ctx context.Context) (problems []Problem) {
 // those of its current manifests, and ready.
 func (c *Cluster) Serving(ctx context.Context, machine cloud.Machine) []Problem {
 	for _, check := range []func(context.Context, cloud.Machine) []Problem{c.applied, c.node, c.staticPods} {
-		if problems := each(ctx, []cloud.Machine{machine}, check); len(problems) > 0 {
+		if problems := c.each(ctx, []cloud.Machine{machine}, check); len(problems) > 0 {
 			return problems
 		}
 	}

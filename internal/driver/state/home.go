@@ -12,21 +12,18 @@ import (
 	"strings"
 
 	"github.com/kube-up/kube-up/internal/base/files"
-	"github.com/kube-up/kube-up/pkg/config"
 )
-
-const systemHome = "/var/lib/kube-up"
 
 // Home is a folder of clusters and snapshots.
 type Home string
 
-// HomeFor returns where a provider's clusters are kept.
-func HomeFor(provider string) (Home, error) {
+// HomeOr returns KUBE_UP_HOME, or else a provider's folder, or else the user's own state folder.
+func HomeOr(providers string) (Home, error) {
 	dir := os.Getenv("KUBE_UP_HOME")
 	switch {
 	case dir != "":
-	case provider == config.ProviderLocal:
-		dir = systemHome
+	case providers != "":
+		dir = providers
 	case os.Getenv("XDG_STATE_HOME") != "":
 		dir = filepath.Join(os.Getenv("XDG_STATE_HOME"), "kube-up")
 	default:
@@ -79,8 +76,11 @@ func (d Dir) Name() string { return filepath.Base(string(d)) }
 // Path returns a path inside the folder.
 func (d Dir) Path(name string) string { return filepath.Join(string(d), name) }
 
-// ProviderDir is the local provider's part of the folder.
-func (d Dir) ProviderDir() string { return d.Path("local") }
+// Has reports whether a provider has its part of the folder, which bears its name.
+func (d Dir) Has(provider string) bool {
+	_, err := os.Lstat(d.Path(provider))
+	return err == nil
+}
 
 func (d Dir) statePath() string     { return d.Path("state.json") }
 func (d Dir) discardedPath() string { return d.Path("discarded") }

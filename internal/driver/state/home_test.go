@@ -57,7 +57,7 @@ func TestFolderLifeCycle(t *testing.T) {
 
 func TestDecodeRefuses(t *testing.T) {
 	for data, want := range map[string]string{
-		`{"version": 99, "spec": "of a shape to come"}`: "use the newer kube-up",
+		`{"version": 99, "spec": "of a shape to come"}`: "use a newer kube-up",
 		`{"version": 1, "id": "cut sh`:                  "is damaged",
 		`{"version": 1, "id": "a", "roots": {}}`:        "is damaged",
 		`{"version": 1}`:                                "is damaged",

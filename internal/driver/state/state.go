@@ -10,7 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kube-up/kube-up/internal/base/files"
 	"github.com/kube-up/kube-up/internal/cloud"
+	"github.com/kube-up/kube-up/internal/driver/drain"
 	"github.com/kube-up/kube-up/internal/wire/pki"
 	"github.com/kube-up/kube-up/pkg/config"
 )
@@ -27,6 +29,8 @@ type State struct {
 	Spec    config.Spec       `json:"spec"`
 	Release Release           `json:"release"`
 	Addons  map[string][]byte `json:"addons,omitempty"`
+	// Files are the provider's files that the settings name, by path.
+	Files   map[string][]byte `json:"files,omitempty"`
 	Network cloud.Network     `json:"network"`
 
 	Roots *pki.Roots  `json:"roots"`
@@ -46,6 +50,8 @@ type State struct {
 	Usable bool `json:"usable,omitempty"`
 	// Previous holds the settings under which the cluster was last usable, until a change has rolled out.
 	Previous *config.Spec `json:"previous,omitempty"`
+	// Superseded holds, for each pool whose labels or taints have changed, all that its Nodes may still have.
+	Superseded map[string]drain.Marks `json:"superseded,omitempty"`
 	// NeedsReboot is set from the moment that a restore is decided until the machines have stopped for it.
 	NeedsReboot bool     `json:"needsReboot,omitempty"`
 	Upgrade     *Upgrade `json:"upgrade,omitempty"`
@@ -90,19 +96,13 @@ func New(spec config.Spec) (*State, error) {
 
 // Decode reads a state of this or an earlier format. The source names it in errors.
 func Decode(data []byte, source string) (*State, error) {
-	var header struct {
-		Version int `json:"version"`
-	}
-	err := json.Unmarshal(data, &header)
-	if header.Version > Version {
-		return nil, &NewerError{Source: source, Version: header.Version}
-	}
 	s := &State{}
-	if err == nil {
-		err = json.Unmarshal(data, s)
+	err := files.DecodeVersioned(data, source, Version, s)
+	if errors.Is(err, files.ErrNewerFormat) {
+		return nil, err
 	}
-	if err == nil && (s.Version < 1 || s.ID == "" || !s.Roots.Complete()) {
-		err = errors.New("it lacks a version, an id or keys")
+	if err == nil && (s.ID == "" || !s.Roots.Complete()) {
+		err = errors.New("it lacks an id or keys")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s is damaged (%w): put a copy back, or remove the cluster with kube-up down", source, err)
@@ -112,16 +112,6 @@ func Decode(data []byte, source string) (*State, error) {
 
 // Encode returns what Decode reads.
 func (s *State) Encode() ([]byte, error) { return json.MarshalIndent(s, "", "  ") }
-
-// NewerError means that a later release stored something, which this one must not touch.
-type NewerError struct {
-	Source  string
-	Version int
-}
-
-func (e *NewerError) Error() string {
-	return fmt.Sprintf("%s has format %d, which this kube-up does not know: use the newer kube-up that wrote it", e.Source, e.Version)
-}
 
 // NotFoundError means that there is no such cluster or snapshot.
 type NotFoundError struct {

@@ -13,17 +13,17 @@ import (
 	"syscall"
 
 	"github.com/kube-up/kube-up/internal/base/progress"
-	"github.com/kube-up/kube-up/internal/cloud/gce"
 	"github.com/kube-up/kube-up/internal/driver/components"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
 // MachineArch returns the GOARCH of a cluster's machines.
 func MachineArch(spec config.Spec) string {
-	if spec.Provider == config.ProviderGCE {
-		return gce.Architecture(spec)
+	kind, err := clusters().Describe(spec.Provider)
+	if err != nil {
+		return runtime.GOARCH // Loading the settings reports the provider.
 	}
-	return runtime.GOARCH
+	return kind.Architecture(spec)
 }
 
 func serverTarball(arch string) string { return "kubernetes-server-linux-" + arch + ".tar.gz" }
@@ -52,7 +52,7 @@ func (r *run) chooseKubernetes(ctx context.Context, spec config.Spec) (string, e
 }
 
 func findRelease(ctx context.Context, provider, name string) (components.Release, error) {
-	options, err := components.OptionsFromEnv(provider)
+	options, err := components.OptionsFromEnv(provider == config.ProviderLocal)
 	if err != nil {
 		return components.Release{}, err
 	}
@@ -125,7 +125,7 @@ func (r *run) findKubectl(ctx context.Context) (string, error) {
 	if path, err := exec.LookPath("kubectl"); err == nil {
 		return path, nil
 	}
-	options, err := components.OptionsFromEnv(config.ProviderLocal)
+	options, err := components.OptionsFromEnv(components.ForThisHost)
 	if err != nil {
 		return "", err
 	}

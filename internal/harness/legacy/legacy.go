@@ -13,9 +13,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kube-up/kube-up/internal/base/progress"
+	"github.com/kube-up/kube-up/internal/cloud/providers"
+	"github.com/kube-up/kube-up/internal/driver"
 	"github.com/kube-up/kube-up/internal/parse/strictyaml"
-	"github.com/kube-up/kube-up/pkg/cluster"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
@@ -29,11 +29,10 @@ const (
 // Host is what the scripts need of the command that runs them.
 type Host struct {
 	// Binary is the path of kube-up.
-	Binary   string
-	Stdout   io.Writer
-	Progress func(cluster.Event)
+	Binary string
+	Stdout io.Writer
 	// Kubectl runs kubectl as a cluster's administrator.
-	Kubectl func(context.Context, *cluster.Cluster, []string) error
+	Kubectl func(context.Context, *driver.Cluster, []string) error
 }
 
 // exitError gives a failure a status other than 1.
@@ -78,7 +77,7 @@ func Run(ctx context.Context, host Host, name string, args []string) (status int
 		return 1, fmt.Errorf("%s does not take the argument %q: its settings are environment variables", name, args[s.maxArgs])
 	}
 	r := newRun(host, s.forTests)
-	if err = s.do(r, r.listen(ctx), args); err == nil {
+	if err = s.do(r, ctx, args); err == nil {
 		return 0, nil
 	}
 	if exit, ok := errors.AsType[exitError](err); ok {
@@ -114,17 +113,12 @@ func newRun(host Host, forTests bool) *run {
 	return r
 }
 
-// listen shows what is said under the context along with the cluster's own events.
-func (r *run) listen(ctx context.Context) context.Context {
-	return progress.WithListener(ctx, func(e progress.Event) {
-		r.Progress(cluster.Event{Time: e.Time, Kind: string(e.Kind), Step: e.Step, Message: e.Message})
-	})
-}
-
 func getenv(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
-func (r *run) options() cluster.Options {
-	return cluster.Options{UseGcloud: true, Progress: r.Progress}
+func clusters() *driver.Driver { return driver.New(providers.All()) }
+
+func (r *run) options() driver.Options {
+	return driver.Options{UseGcloud: true}
 }
 
 func (r *run) printf(format string, args ...any) { _, _ = fmt.Fprintf(r.Stdout, format, args...) }

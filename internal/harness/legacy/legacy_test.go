@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/internal/driver/health"
-	"github.com/kube-up/kube-up/pkg/cluster"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
@@ -40,13 +40,17 @@ func newWorld(t *testing.T, variables ...string) *world {
 }
 
 func (w *world) host() Host {
-	return Host{Binary: w.binary, Stdout: w, Progress: func(event cluster.Event) { w.WriteString(event.Message + "\n") }}
+	return Host{Binary: w.binary, Stdout: w}
+}
+
+func (w *world) context(t *testing.T) context.Context {
+	return progress.WithListener(t.Context(), func(event progress.Event) { w.WriteString(event.Message + "\n") })
 }
 
 func (w *world) expect(t *testing.T, line string, status int, text string) {
 	t.Helper()
 	words := strings.Fields(line)
-	got, err := Run(t.Context(), w.host(), words[0], words[1:])
+	got, err := Run(w.context(t), w.host(), words[0], words[1:])
 	if err != nil {
 		w.WriteString(err.Error())
 	}
@@ -92,7 +96,7 @@ func TestChoiceOfKubernetes(t *testing.T) {
 	expect := func(want, said string) {
 		t.Helper()
 		r := newRun(w.host(), false)
-		spec, err := r.settings(r.listen(t.Context()), false)
+		spec, err := r.settings(w.context(t), nil)
 		if err != nil || strings.TrimPrefix(spec.Kubernetes, w.dir+"/") != want || !strings.Contains(w.String(), said) {
 			t.Errorf("want %s and %q, got %s, %v and:\n%s", want, said, spec.Kubernetes, err, w)
 		}
@@ -118,7 +122,7 @@ func TestContextName(t *testing.T) {
 		"PROJECT=": "local_kubernetes", "PROJECT=p": "p_kubernetes", "KUBE_GCE_INSTANCE_PREFIX=ci": "local_ci", "OVERRIDE_CONTEXT=mine": "mine",
 	} {
 		r := newRun(newWorld(t, variable).host(), false)
-		spec, err := r.settings(t.Context(), false)
+		spec, err := r.settings(t.Context(), nil)
 		if got, nameErr := r.contextName(t.Context(), spec); got != want || err != nil || nameErr != nil {
 			t.Errorf("%s: got %s, %v, %v", variable, got, err, nameErr)
 		}
@@ -136,7 +140,7 @@ func TestAPITimeLimit(t *testing.T) {
 	ctx, cancel := context.WithCancelCause(t.Context())
 	defer cancel(nil)
 	watch := &apiWatch{limit: time.Millisecond}
-	watch.watch(func(cluster.Event) {}, cancel)(cluster.Event{Kind: "started", Step: health.ControlPlaneCheck})
+	watch.watch(func(progress.Event) {}, cancel)(progress.Event{Kind: "started", Step: health.ControlPlaneCheck})
 	if <-ctx.Done(); !watch.waiting.Load() || !strings.Contains(context.Cause(ctx).Error(), "KUBE_CLUSTER_INITIALIZATION_TIMEOUT") {
 		t.Errorf("got %v", context.Cause(ctx))
 	}

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/kube-up/kube-up/internal/base/progress"
+	"github.com/kube-up/kube-up/internal/driver"
 	"github.com/kube-up/kube-up/internal/parse/strictyaml"
-	"github.com/kube-up/kube-up/pkg/cluster"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
@@ -31,7 +31,7 @@ func (r *run) down(ctx context.Context, _ []string) error {
 		return config.Problems{{Setting: "KUBE_USE_EXISTING_MASTER", Message: whole}}
 	}
 	r.printf("Bringing down cluster using provider: %s\n", identity.Provider)
-	found, err := cluster.New(identity, r.options()).Down(ctx)
+	found, err := clusters().Cluster(identity, r.options()).Down(ctx)
 	if err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func (r *run) validate(ctx context.Context, _ []string) error {
 			return config.Problems{{Setting: "ALLOWED_NOTREADY_NODES", Message: fmt.Sprintf("%q is not a whole number", text)}}
 		}
 	}
-	c := cluster.New(identity, options)
+	c := clusters().Cluster(identity, options)
 	notReady, err := c.Validate(ctx)
 	if err != nil {
 		return err
@@ -68,7 +68,7 @@ func (r *run) validate(ctx context.Context, _ []string) error {
 }
 
 // showNodes prints what people look for in a job's log. The verdict does not depend on it.
-func (r *run) showNodes(ctx context.Context, c *cluster.Cluster) {
+func (r *run) showNodes(ctx context.Context, c *driver.Cluster) {
 	_ = r.Kubectl(ctx, c, []string{"get", "nodes,componentstatuses"})
 }
 
@@ -77,7 +77,7 @@ func (r *run) status(ctx context.Context, _ []string) error {
 	if err != nil {
 		return err
 	}
-	return r.Kubectl(ctx, cluster.New(identity, r.options()), []string{"version", "--request-timeout=30s"})
+	return r.Kubectl(ctx, clusters().Cluster(identity, r.options()), []string{"version", "--request-timeout=30s"})
 }
 
 func (r *run) dumpLogs(ctx context.Context, args []string) error {
@@ -97,7 +97,7 @@ func (r *run) dumpLogs(ctx context.Context, args []string) error {
 		if err != nil {
 			return err
 		}
-		return cluster.New(identity, options).Logs(ctx, dir, wanted)
+		return clusters().Cluster(identity, options).Logs(ctx, dir, wanted)
 	}
 	err := dump(r.sources)
 	// After a plain kube-up.sh, the cluster has the other profile's name.
@@ -117,8 +117,8 @@ func (r *run) dumpLogs(ctx context.Context, args []string) error {
 	return err
 }
 
-func (r *reader) logOptions() cluster.LogOptions {
-	options := cluster.LogOptions{
+func (r *reader) logOptions() driver.LogOptions {
+	options := driver.LogOptions{
 		Services:    strings.Fields(r.variables["LOG_DUMP_SYSTEMD_SERVICES"] + " " + r.variables["LOG_DUMP_SAVE_SERVICES"]),
 		Journal:     r.isOn("LOG_DUMP_SYSTEMD_JOURNAL", false),
 		MastersOnly: r.isOn("DUMP_ONLY_MASTER_LOGS", false),

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"reflect"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -13,8 +14,8 @@ import (
 
 	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/internal/cloud/gce"
+	"github.com/kube-up/kube-up/internal/driver"
 	"github.com/kube-up/kube-up/internal/driver/health"
-	"github.com/kube-up/kube-up/pkg/cluster"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
@@ -30,7 +31,16 @@ func (r *run) up(ctx context.Context, _ []string) error {
 	if err := read.err(); err != nil {
 		return err
 	}
-	spec, err := r.settings(ctx, afresh)
+	var stored *config.Spec
+	// Loading reports a bad identity along with the other problems.
+	if identity, err := config.Identify(r.sources); err == nil && !afresh {
+		if found, err := clusters().Cluster(identity, r.options()).Settings(ctx); err == nil {
+			stored = &found
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	spec, err := r.settings(ctx, stored)
 	if err != nil {
 		return err
 	}
@@ -38,32 +48,34 @@ func (r *run) up(ctx context.Context, _ []string) error {
 		return err
 	}
 	if afresh {
-		if _, err := cluster.New(spec, options).Down(ctx); err != nil {
+		if _, err := clusters().Cluster(spec, options).Down(ctx); err != nil {
 			return err
 		}
 	}
 	progress.Notef(ctx, "Starting cluster %s using provider %s", spec.Name, spec.Provider)
-	if err := api.up(ctx, spec, options); err != nil {
+	if api.limit > 0 {
+		options.Timeout = api.limit + validationTime
+	}
+	edit := driver.Edit{Apply: func(current *config.Spec) (config.Spec, error) {
+		if reflect.DeepEqual(current, stored) {
+			return spec, nil
+		}
+		return r.settings(ctx, current)
+	}}
+	if err := api.up(ctx, clusters().Cluster(spec, options), edit); err != nil {
 		return err
 	}
-	c := cluster.New(spec, r.options())
+	c := clusters().Cluster(spec, r.options())
 	r.showNodes(ctx, c)
 	r.printf("Cluster validation succeeded\n")
 	_ = r.Kubectl(ctx, c, []string{"cluster-info"})
 	return nil
 }
 
-// settings reads the variables, on top of an existing cluster's settings unless that is to go.
-func (r *run) settings(ctx context.Context, afresh bool) (config.Spec, error) {
+// settings reads the variables, on top of an existing cluster's settings if there are any.
+func (r *run) settings(ctx context.Context, stored *config.Spec) (config.Spec, error) {
 	sources := r.sources
-	// Load reports a bad identity along with the other problems.
-	if identity, err := config.Identify(sources); err == nil && !afresh {
-		if stored, err := cluster.New(identity, r.options()).Settings(ctx); err == nil {
-			sources.Base = &stored
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return stored, err
-		}
-	}
+	sources.Base = stored
 	first, _ := config.Load(sources)
 	kubernetes, err := r.chooseKubernetes(ctx, first.Spec)
 	if err != nil {
@@ -104,32 +116,29 @@ type apiWatch struct {
 	waiting atomic.Bool
 }
 
-func (w *apiWatch) up(ctx context.Context, spec config.Spec, options cluster.Options) error {
+func (w *apiWatch) up(ctx context.Context, c *driver.Cluster, edit driver.Edit) error {
 	limited, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	if w.limit > 0 {
-		options.Timeout = w.limit + validationTime
-	}
-	options.Progress = w.watch(options.Progress, cancel)
-	err := cluster.New(spec, options).Up(limited)
+	show := func(event progress.Event) { progress.Emit(ctx, event) }
+	err := c.UpWith(progress.WithListener(limited, w.watch(show, cancel)), edit)
 	if err != nil && ctx.Err() == nil && w.waiting.Load() {
 		return exitError{err, exitNoAPI}
 	}
 	return err
 }
 
-func (w *apiWatch) watch(show func(cluster.Event), cancel context.CancelCauseFunc) func(cluster.Event) {
+func (w *apiWatch) watch(show func(progress.Event), cancel context.CancelCauseFunc) func(progress.Event) {
 	expire := func() {
 		if w.waiting.Load() {
 			cancel(fmt.Errorf("the API server did not answer within %s (KUBE_CLUSTER_INITIALIZATION_TIMEOUT allows more)", w.limit))
 		}
 	}
-	return func(event cluster.Event) {
+	return func(event progress.Event) {
 		show(event)
 		if event.Step != health.ControlPlaneCheck || event.Machine != "" {
 			return
 		}
-		switch progress.Kind(event.Kind) {
+		switch event.Kind {
 		case progress.Started:
 			if w.waiting.Store(true); w.limit > 0 {
 				time.AfterFunc(w.limit, expire)

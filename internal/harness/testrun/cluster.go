@@ -10,14 +10,14 @@ import (
 	"strings"
 
 	"github.com/kube-up/kube-up/internal/base/progress"
-	"github.com/kube-up/kube-up/pkg/cluster"
+	"github.com/kube-up/kube-up/internal/driver"
 )
 
 // UniqueName names a cluster that lasts for one test.
 func UniqueName() string { return "test-" + strings.ToLower(rand.Text()[:8]) }
 
 // Connect offers the cluster's kubectl in dir, unless that has one, and returns the metadata that CI dashboards read.
-func Connect(ctx context.Context, c *cluster.Cluster, dir string) (map[string]string, error) {
+func Connect(ctx context.Context, c *driver.Cluster, dir string) (map[string]string, error) {
 	status, err := c.Status(ctx)
 	if err != nil {
 		return nil, err

@@ -55,6 +55,11 @@ func NewPinned(dial Dialer, identity tls.Certificate, keyHash string) *Client {
 	})
 }
 
+// NewOver returns a client whose requests a transport carries, and vouches for.
+func NewOver(transport http.RoundTripper) *Client {
+	return &Client{http: &http.Client{Transport: transport}}
+}
+
 // NewForMaster returns a worker's client of a master, which the agent authority vouches for.
 func NewForMaster(address netip.Addr, identity tls.Certificate, agentCA string) *Client {
 	roots := x509.NewCertPool()

@@ -116,7 +116,7 @@ func brokenBuild(t testing.TB) string {
 	t.Helper()
 	spec := config.Default()
 	spec.Kubernetes = NewVersion
-	options, err := components.OptionsFromEnv(config.ProviderLocal)
+	options, err := components.OptionsFromEnv(components.ForThisHost)
 	if err != nil {
 		t.Fatal(err)
 	}

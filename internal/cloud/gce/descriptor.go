@@ -1,0 +1,46 @@
+package gce
+
+import (
+	"context"
+	"time"
+
+	"github.com/kube-up/kube-up/internal/cloud"
+	"github.com/kube-up/kube-up/pkg/config"
+)
+
+var _ interface {
+	cloud.Provider
+	cloud.StateKeeper
+	cloud.Surveyor
+} = (*Provider)(nil)
+
+// Describe returns the provider's row of the table.
+func Describe() cloud.Descriptor {
+	return cloud.Descriptor{
+		Name: config.ProviderGCE, Prototype: (*Provider)(nil),
+		Open: func(ctx context.Context, access cloud.Access) (cloud.Provider, error) {
+			return New(ctx, access.Spec, WithGcloud(access.UseGcloud))
+		},
+		Timeout: 30 * time.Minute, Poll: 500 * time.Millisecond,
+		Architecture: Architecture, RevivesWorkers: true,
+		Remote: &cloud.Remote{
+			ProjectSetting: "gce.project", DefaultProject: DefaultProject,
+			Project: func(spec *config.Spec) *string { return &spec.GCE.Project },
+			Recall: func(stored *config.Spec, asked config.Spec) {
+				stored.GCE.KeepNetwork = stored.GCE.KeepNetwork || asked.GCE.KeepNetwork
+			},
+		},
+		Resources: Resources, Files: metadataFiles,
+		Rename: func(spec *config.Spec, name string) { spec.Name, spec.Prefix, spec.GCE.ClusterName = name, name, "" },
+	}
+}
+
+func metadataFiles(spec config.Spec) map[string]string {
+	paths := map[string]string{}
+	for role, settings := range map[string]config.GCEMachine{"master": spec.GCE.Master, "node": spec.GCE.Node} {
+		for key, path := range settings.MetadataFiles {
+			paths["gce."+role+".metadataFiles."+key] = path
+		}
+	}
+	return paths
+}

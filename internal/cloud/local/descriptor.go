@@ -1,0 +1,43 @@
+package local
+
+import (
+	"context"
+	"os"
+	"runtime"
+	"time"
+
+	"github.com/kube-up/kube-up/internal/cloud"
+	"github.com/kube-up/kube-up/pkg/config"
+)
+
+var _ interface {
+	cloud.Provider
+	cloud.Snapshotter
+	cloud.Breaker
+	cloud.Publisher
+	cloud.NetworkRunner
+	cloud.LogReader
+	cloud.Resumer
+	cloud.Diagnoser
+} = (*Provider)(nil)
+
+// Describe returns the provider's row of the table.
+func Describe() cloud.Descriptor {
+	return cloud.Descriptor{
+		Name: config.ProviderLocal, Open: open, Prototype: (*Provider)(nil),
+		Home: "/var/lib/kube-up", NeedsRoot: true,
+		Timeout: 5 * time.Minute, Poll: 50 * time.Millisecond,
+		Architecture: func(config.Spec) string { return runtime.GOARCH },
+		// The machines keep their names, which are on their disks.
+		Rename: func(spec *config.Spec, name string) { spec.Name, spec.Local.APIPort, spec.Local.Ports = name, 0, nil },
+	}
+}
+
+func open(_ context.Context, access cloud.Access) (cloud.Provider, error) {
+	options := Options{Dir: access.Dir}
+	if text := os.Getenv("KUBE_UP_ISOLATED"); text != "" {
+		options.Isolated = new(text != "0" && text != "false")
+	}
+	provider := New(options)
+	return provider, provider.CheckFormat()
+}

@@ -1,0 +1,99 @@
+package cloud
+
+import (
+	"context"
+	"io/fs"
+	"net/http"
+	"net/netip"
+	"os/exec"
+
+	"github.com/kube-up/kube-up/pkg/config"
+)
+
+// The interfaces of this file are for what only some providers can do.
+
+// StateKeeper keeps a copy of the cluster's state, for drivers on other computers.
+type StateKeeper interface {
+	SaveState(ctx context.Context, state []byte) error
+	// LoadState fails with fs.ErrNotExist if there is none.
+	LoadState(ctx context.Context) ([]byte, error)
+}
+
+// Surveyor lists all that Destroy would remove of the cluster's own, and not only its machines.
+type Surveyor interface {
+	Owned(ctx context.Context) ([]Resource, error)
+}
+
+// Snapshotter copies a whole cluster to and from a folder.
+type Snapshotter interface {
+	Snapshot(ctx context.Context, dir string) error
+	// Clone leaves the machines stopped.
+	Clone(ctx context.Context, dir string) error
+}
+
+// Fault is a way to break a machine.
+type Fault string
+
+// The faults. Ensure ends them all.
+const (
+	PowerOff  Fault = "power-off"
+	Reboot    Fault = "reboot"
+	Pause     Fault = "pause"
+	Partition Fault = "partition"
+	Heal      Fault = "heal"
+)
+
+// Breaker breaks and heals machines.
+type Breaker interface {
+	Fault(ctx context.Context, machine string, fault Fault) error
+}
+
+// Port is a port of the cluster that the host's loopback offers.
+type Port struct {
+	// Service reads namespace/name. It is empty for a port from the setting local.ports, whose Port is a NodePort.
+	Service  string     `json:"service,omitempty"`
+	Protocol string     `json:"protocol"`
+	Address  netip.Addr `json:"address,omitzero"`
+	Port     int        `json:"port"`
+	HostPort int        `json:"hostPort"`
+}
+
+// Publisher offers ports of the cluster on the host.
+type Publisher interface {
+	Published(ctx context.Context) ([]Port, error)
+}
+
+// NetworkRunner starts a program of the host inside the cluster's network.
+type NetworkRunner interface {
+	StartInNetwork(ctx context.Context, command *exec.Cmd) error
+}
+
+// LogReader reads /var/log of a machine whose agent does not answer.
+type LogReader interface {
+	ReadLogs(machine string, read func(fs.FS) error) error
+}
+
+// Resumer has a process of its own for each cluster, and starts it again if it has died.
+type Resumer interface {
+	Resume(ctx context.Context) error
+}
+
+// Finding is the result of one check of the host or the project.
+type Finding struct {
+	Name   string `json:"name"`
+	Detail string `json:"detail"`
+	Remedy string `json:"remedy,omitempty"`
+	// OK is false if the cluster cannot work. A Finding that is OK and has a Remedy is a warning.
+	OK bool `json:"ok"`
+}
+
+// Diagnoser reports on each of Check's checks, the passed ones too.
+type Diagnoser interface {
+	Diagnose(spec config.Spec) []Finding
+}
+
+// Carrier has machines that are not on a network, and hands the driver's requests to them itself.
+type Carrier interface {
+	ToAgent(machine Machine) http.RoundTripper
+	ToAPI() http.RoundTripper
+}

@@ -1,0 +1,52 @@
+package driver
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/kube-up/kube-up/internal/cloud"
+	"github.com/kube-up/kube-up/internal/wire/stream"
+)
+
+// Delete is the fault that removes a machine with its disk, undrained, as a cloud might.
+const Delete cloud.Fault = "delete"
+
+// Faults lists the ways to break a machine, and the one to heal it.
+func Faults() []cloud.Fault {
+	return []cloud.Fault{cloud.PowerOff, cloud.Reboot, cloud.Pause, cloud.Partition, Delete, cloud.Heal}
+}
+
+type faultArgs struct {
+	Machine string
+	Fault   cloud.Fault
+}
+
+// Fault breaks or heals a machine. It does not wait for Kubernetes to notice.
+func (c *Cluster) Fault(ctx context.Context, machine string, fault cloud.Fault) error {
+	if !slices.Contains(Faults(), fault) {
+		return refusal("fault", "%q is not one of %v", fault, Faults())
+	}
+	_, err := faultOperation.on(ctx, c, faultArgs{machine, fault}, stream.IO{})
+	return err
+}
+
+var faultOperation = define("fault", changes, func(s *session, ctx context.Context, args faultArgs, _ stream.IO) (none, error) {
+	breaker, err := able[cloud.Breaker](s, "fault")
+	if err != nil {
+		return none{}, err
+	}
+	machine, err := s.machine(ctx, args.Machine)
+	if err != nil {
+		return none{}, err
+	}
+	if args.Fault == Delete && isMaster(machine) {
+		return none{}, refusal("machine", "%s holds the cluster's data: use power-off, or kube-up down", machine.Name)
+	}
+	return none{}, s.run(ctx, step{fmt.Sprintf("%s %s", args.Fault, machine.Name), func(ctx context.Context) error {
+		if args.Fault == Delete {
+			return s.provider.Remove(ctx, machine.Name)
+		}
+		return breaker.Fault(ctx, machine.Name, args.Fault)
+	}})
+})

@@ -1,0 +1,23 @@
+package driver
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kube-up/kube-up/internal/base/progress"
+	"github.com/kube-up/kube-up/pkg/config"
+)
+
+// warnOfIdlePolicies is a step that never fails. Kubernetes accepts a NetworkPolicy even if nothing enforces it.
+func (s *session) warnOfIdlePolicies(ctx context.Context) error {
+	if s.state.Spec.Addons.Enabled[config.AddonNetworkPolicies] {
+		return nil
+	}
+	list, err := s.health.API.NetworkingV1().NetworkPolicies(metav1.NamespaceAll).List(ctx, metav1.ListOptions{Limit: 1})
+	if err == nil && len(list.Items) > 0 {
+		progress.Warnf(ctx, "NetworkPolicy objects such as %s/%s are not enforced, unless by an addon of your own: run kube-up addons enable %s",
+			list.Items[0].Namespace, list.Items[0].Name, config.AddonNetworkPolicies)
+	}
+	return nil
+}

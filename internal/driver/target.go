@@ -1,0 +1,151 @@
+package driver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/kube-up/kube-up/internal/base/files"
+	"github.com/kube-up/kube-up/internal/cloud"
+	"github.com/kube-up/kube-up/internal/driver/state"
+	"github.com/kube-up/kube-up/pkg/config"
+)
+
+// target says which cluster a command is for. It travels to the privileged process.
+type target struct {
+	Home state.Home
+	// Spec is what the caller asked for, with the provider settled.
+	Spec          config.Spec
+	UseGcloud     bool
+	Timeout       time.Duration
+	StragglerWait time.Duration
+	// Spent is how much of Timeout the command's earlier operations took.
+	Spent time.Duration
+
+	driver *Driver
+	kind   cloud.Descriptor
+}
+
+func (t *target) dir() state.Dir { return t.Home.Cluster(t.Spec.Name) }
+
+// mayExist is false if the cluster is known not to, without root or a cloud.
+func (t *target) mayExist() bool { return t.kind.Remote != nil || t.dir().Exists() }
+
+// project is empty for a cluster on this computer, and for one whose project is not known yet.
+func (t *target) project() string { return projectOf(t.kind, t.Spec) }
+
+func projectOf(kind cloud.Descriptor, spec config.Spec) string {
+	if kind.Remote == nil {
+		return ""
+	}
+	return *kind.Remote.Project(&spec)
+}
+
+// checkName keeps a name from being anything but one folder's.
+func checkName(setting, name string) error {
+	if ok, _ := regexp.MatchString(`^[a-z0-9][a-z0-9._-]{0,99}$`, name); !ok || strings.HasSuffix(name, ".lock") {
+		return refusal(setting, "%q is not a valid name: use lowercase letters, digits and hyphens", name)
+	}
+	return nil
+}
+
+// locate settles the cluster's provider and folder. Only a provider that the caller left open is looked for.
+func (c *Cluster) locate() (t *target, err error) {
+	t = &target{Spec: c.spec, UseGcloud: c.options.UseGcloud, StragglerWait: c.options.StragglerWait, driver: c.driver}
+	if err := checkName("name", c.spec.Name); err != nil {
+		return nil, err
+	}
+	if t.kind, err = c.driver.Describe(cmp.Or(c.spec.Provider, c.driver.providerOfNamed(c.spec.Name))); err != nil {
+		return nil, err
+	}
+	if t.Home, err = state.HomeOr(t.kind.Home); err != nil {
+		return nil, err
+	}
+	t.Spec.Provider, t.Timeout = t.kind.Name, cmp.Or(c.options.Timeout, t.kind.Timeout)
+	return t, nil
+}
+
+// providerOfNamed returns the provider of the first cluster of a name that this computer knows, or "".
+func (d *Driver) providerOfNamed(name string) string {
+	for _, kind := range d.Providers {
+		if home, err := state.HomeOr(kind.Home); err == nil && home.Cluster(name).Exists() {
+			stored, _ := home.Cluster(name).Load()
+			return cmp.Or(d.providerOf(home.Cluster(name), stored), kind.Name)
+		}
+	}
+	return ""
+}
+
+// providerOf says whose a folder is, or "". Providers may share a home, and the state may be damaged.
+func (d *Driver) providerOf(dir state.Dir, stored *state.State) string {
+	if stored != nil {
+		return stored.Spec.Provider
+	}
+	for _, kind := range d.Providers {
+		if dir.Has(kind.Name) {
+			return kind.Name
+		}
+	}
+	return ""
+}
+
+// checkIdentity refuses a folder whose cluster is not the one that was asked for. The state may be nil.
+func (t *target) checkIdentity(stored *state.State) error {
+	name := t.Spec.Name
+	if found := t.driver.providerOf(t.dir(), stored); found != "" && found != t.kind.Name {
+		return refusal("provider", "the cluster named %s is on the provider %s, not %s: name that provider, or another cluster", name, found, t.kind.Name)
+	}
+	if stored == nil || t.kind.Remote == nil {
+		return nil
+	}
+	if asked, found := t.project(), projectOf(t.kind, stored.Spec); asked != "" && found != "" && asked != found {
+		return refusal(t.kind.Remote.ProjectSetting, "the cluster named %s is in project %s, not %s: name that project, or another cluster", name, found, asked)
+	}
+	// Within a project it is the prefix that tells clusters apart. One that equals the name was not chosen.
+	if asked, found := t.Spec.Prefix, stored.Spec.Prefix; asked != "" && asked != name && asked != found {
+		return refusal("prefix", "the cluster named %s has the prefix %s, not %s: give that prefix, or another name", name, found, asked)
+	}
+	return nil
+}
+
+// withProject gives the settings of a remote cluster the default project, unless they have one.
+func (t *target) withProject(ctx context.Context, spec config.Spec) (_ config.Spec, err error) {
+	if remote := t.kind.Remote; remote != nil && *remote.Project(&spec) == "" {
+		if *remote.Project(&spec), err = remote.DefaultProject(ctx, t.UseGcloud); err != nil {
+			return spec, refusal(remote.ProjectSetting, "%v", err)
+		}
+	}
+	return spec, nil
+}
+
+// Where says where the cluster is looked for, in words that follow its name.
+func (c *Cluster) Where() string {
+	switch t, err := c.locate(); {
+	case err != nil || t.kind.Remote == nil:
+		return "on this computer"
+	case t.project() != "":
+		return "in any zone of project " + t.project()
+	}
+	return "in any zone of the default project"
+}
+
+func (t *target) notFound() error {
+	where := string(t.Home)
+	if t.project() != "" {
+		where = "project " + t.project()
+	}
+	return &state.NotFoundError{Message: fmt.Sprintf("there is no cluster named %s in %s: see kube-up list, or make it with kube-up up", t.Spec.Name, where)}
+}
+
+func isNotFound(err error) bool { return errors.As(err, new(*state.NotFoundError)) }
+
+func isAbsent(err error) bool { return errors.Is(err, fs.ErrNotExist) }
+
+func isNewer(err error) bool { return errors.Is(err, files.ErrNewerFormat) }
+
+func isRefusal(err error) bool { return errors.As(err, new(config.Problems)) }

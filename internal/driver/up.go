@@ -1,0 +1,192 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/kube-up/kube-up/internal/base/progress"
+	"github.com/kube-up/kube-up/internal/driver/specdiff"
+	"github.com/kube-up/kube-up/internal/driver/state"
+	"github.com/kube-up/kube-up/internal/wire/stream"
+	"github.com/kube-up/kube-up/pkg/config"
+)
+
+// Edit is a change to a cluster's settings.
+type Edit struct {
+	// Apply returns the wanted settings, given the stored ones, or nil if there is no cluster. It is called again
+	// whenever another command has changed the cluster first, so that no change is built on stale settings.
+	Apply func(stored *config.Spec) (config.Spec, error)
+	// KeepFiles uses the cluster's copy of the user's addons, files and Kubernetes, unless Apply names others.
+	KeepFiles bool
+}
+
+// Up brings the cluster to the handle's spec. It fails if another command changes the settings first.
+func (c *Cluster) Up(ctx context.Context) error {
+	// Bad settings are refused before any cloud is asked.
+	spec := c.spec
+	if err := spec.Resolve(); err != nil {
+		_, err = c.want(ctx, c.spec, nil)
+		return err
+	}
+	tried := false
+	return c.UpWith(ctx, Edit{Apply: func(stored *config.Spec) (config.Spec, error) {
+		if tried && stored != nil && len(specdiff.Changes(*stored, c.driver.inProjectOf(spec, *stored))) > 0 {
+			return spec, fmt.Errorf("another command changed cluster %s meanwhile, and these settings would undo that: read them again, or use Update", spec.Name)
+		}
+		tried = true
+		return spec, nil
+	}})
+}
+
+// Update edits the settings of an existing cluster, and keeps its copy of the user's files.
+func (c *Cluster) Update(ctx context.Context, edit func(*config.Spec) error) error {
+	t, err := c.locate()
+	if err != nil {
+		return err
+	}
+	return c.upAt(ctx, t, Edit{KeepFiles: true, Apply: func(stored *config.Spec) (config.Spec, error) {
+		if stored == nil {
+			return config.Spec{}, t.notFound()
+		}
+		err := edit(stored)
+		return *stored, err
+	}}, nil)
+}
+
+// UpWith creates or changes the cluster, returns once it is usable, and adds it to the user's kubeconfig.
+func (c *Cluster) UpWith(ctx context.Context, edit Edit) error {
+	t, err := c.locate()
+	if err != nil {
+		return err
+	}
+	return c.upAt(ctx, t, edit, nil)
+}
+
+// upAt starts again until the edit has been stored on the very settings that it was applied to. A new cluster takes
+// the user's files from seed, if that is not nil.
+func (c *Cluster) upAt(ctx context.Context, t *target, edit Edit, seed *record) error {
+	for identity := t.Spec; ; t.Spec = identity {
+		result, err := c.tryUp(ctx, t, edit, seed)
+		if err != nil {
+			return err
+		}
+		if !result.Stale {
+			return c.publish(ctx, result.adminEntry)
+		}
+		progress.Notef(ctx, "Another command has changed cluster %s: starting again from its settings", t.Spec.Name)
+	}
+}
+
+func (c *Cluster) tryUp(ctx context.Context, t *target, edit Edit, seed *record) (result upResult, err error) {
+	stored, err := recordOrNil(settingsOperation.at(ctx, t, none{}, stream.IO{}))
+	if err != nil {
+		return result, err
+	}
+	w, copies, err := c.wantEdited(ctx, t, edit, stored, seed)
+	if err != nil {
+		return result, err
+	}
+	if w.Spec, err = t.withProject(ctx, w.Spec); err != nil {
+		return result, err
+	}
+	// A provider makes a new cluster's first resources from these.
+	t.Spec = w.Spec
+	inspected, err := inspectOperation.at(ctx, t, w, stream.IO{})
+	if err != nil || inspected.Stale {
+		return upResult{Stale: inspected.Stale}, err
+	}
+	if inspected.NeedsPrograms {
+		need := Need{Provider: t.kind, Spec: w.Spec}
+		if copies != nil && copies.Spec.Kubernetes == w.Spec.Kubernetes {
+			need.Kept = copies.Release
+		}
+		if w.Release, err = c.driver.Obtain(ctx, need); err != nil {
+			return result, err
+		}
+	}
+	w.Context, w.Kubeconfigs = c.options.Context, c.kubeconfigs()
+	return upOperation.at(ctx, t, w, stream.IO{})
+}
+
+type upResult struct {
+	adminEntry
+	// Stale means that nothing was done, since the stored settings are no longer those that the caller read.
+	Stale bool
+}
+
+var upOperation = define("up", creates, (*session).up)
+
+func (s *session) up(ctx context.Context, w wanted, _ stream.IO) (upResult, error) {
+	if s.isStale(w) {
+		return upResult{Stale: true}, nil
+	}
+	err := s.run(ctx,
+		step{"", s.clearLeftovers},
+		step{"", func(ctx context.Context) error { return s.admit(ctx, w.Spec) }},
+		step{"", func(ctx context.Context) error { return s.store(ctx, w) }},
+		step{"", s.converge},
+	)
+	if err != nil {
+		return upResult{}, err
+	}
+	return upResult{adminEntry: s.adminEntry()}, nil
+}
+
+// clearLeftovers finishes a removal or a copy that was interrupted.
+func (s *session) clearLeftovers(ctx context.Context) error {
+	switch {
+	case s.dir().Discarded():
+		if _, err := s.destroy(ctx); err != nil {
+			return err
+		}
+		// The provider was opened for the settings that have just gone.
+		return s.connect(ctx)
+	case s.unreadable != nil:
+		return s.unreadable
+	case s.state == nil && s.dir().Has(s.kind.Name):
+		return fmt.Errorf("%s has machines but no state: remove them with kube-up down", s.dir())
+	}
+	return nil
+}
+
+// admit refuses settings that an existing cluster could not be brought to. It comes before they are stored.
+func (s *session) admit(ctx context.Context, spec config.Spec) error {
+	if s.state == nil {
+		return nil
+	}
+	if problems := specdiff.Refused(s.state.Spec, spec); problems != nil {
+		return problems
+	}
+	return s.checkShrinking(ctx, spec)
+}
+
+// store saves the wanted settings, and a new cluster's identity and keys, before anything is created.
+func (s *session) store(ctx context.Context, w wanted) (err error) {
+	if s.state == nil {
+		if w.Release.Programs == nil {
+			return errors.New("the cluster was removed meanwhile: run kube-up up again")
+		}
+		if s.state, err = state.New(w.Spec); err != nil {
+			return err
+		}
+		s.state.Release.Kubernetes = w.Release.Kubernetes
+	}
+	st := s.state
+	if len(specdiff.Changes(st.Spec, w.Spec)) > 0 {
+		s.beginRollOut()
+	}
+	s.supersedeMarks(st.Spec, w.Spec)
+	st.Spec, st.Addons, st.Files = w.Spec, w.Addons, w.Files
+	if err := s.addPrograms(ctx, w.Release.Programs); err != nil {
+		return err
+	}
+	if w.Context != "" {
+		st.Context = w.Context
+	}
+	s.rememberKubeconfigs(w.Kubeconfigs)
+	if st.Upgrade != nil {
+		progress.Warnf(ctx, "an upgrade is half done: finish it with kube-up upgrade --kubernetes %s", st.Upgrade.Setting)
+	}
+	return s.save(ctx)
+}
