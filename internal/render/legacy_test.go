@@ -53,12 +53,12 @@ func readCase(t *testing.T, dir string) (recorded recordedCase) {
 	return recorded
 }
 
-func TestRecordedCases(t *testing.T) {
-	kubeEnvs, err := filepath.Glob("../../../shared/legacy/cases/*/kube-env.yaml")
-	must(t, err)
-	if len(kubeEnvs) == 0 {
-		t.Skip("../shared/legacy/cases is absent")
-	}
+// TestLegacyCases reads cases that were written for this test, in the format of those recorded from the bash.
+func TestLegacyCases(t *testing.T) {
+	checkCases(t, "testdata/legacy/master/kube-env.yaml", "testdata/legacy/worker/kube-env.yaml")
+}
+
+func checkCases(t *testing.T, kubeEnvs ...string) {
 	for _, kubeEnv := range kubeEnvs {
 		dir := filepath.Dir(kubeEnv)
 		t.Run(filepath.Base(dir)+"/kube-env", func(t *testing.T) {

@@ -54,14 +54,3 @@ func mentions(list []string, text string) int {
 	}
 	return count
 }
-
-// shared returns the files that match a pattern in the folder beside the repository.
-func shared(t *testing.T, pattern string) []string {
-	t.Helper()
-	found, err := filepath.Glob(filepath.Join("../../../shared", pattern))
-	must(t, err)
-	if len(found) == 0 {
-		t.Skipf("../shared/%s is absent", pattern)
-	}
-	return found
-}

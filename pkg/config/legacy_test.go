@@ -143,8 +143,14 @@ func TestKubeEnvWithTheBashsFaultsStillLoads(t *testing.T) {
 	}
 }
 
-func TestRealJobs(t *testing.T) {
-	for _, job := range shared(t, "jobs/*.env") {
+// TestJobs reads settings that were written for this test, in the manner of real jobs'.
+func TestJobs(t *testing.T) {
+	checkJobs(t, "testdata/features.env", "testdata/scale.env")
+}
+
+// checkJobs wants each file to load on every profile, to survive being stored, and to change nothing a second time.
+func checkJobs(t *testing.T, jobs ...string) {
+	for _, job := range jobs {
 		for _, environ := range []string{onGCE, onGCE + byTests, byTests} {
 			sources := Sources{EnvFile: job, Environ: lines(environ)}
 			loaded, err := Load(sources)

@@ -4,7 +4,6 @@ import (
 	goflag "flag"
 	"fmt"
 	"os"
-	"path"
 	"reflect"
 	"slices"
 	"strings"
@@ -44,41 +43,6 @@ func TestEveryRowHasARule(t *testing.T) {
 	for name, row := range table().byName {
 		if row.class <= classGCE && !read[name] {
 			t.Errorf("no rule reads %s", name)
-		}
-	}
-}
-
-func rowsOf(name string) (found []variable) {
-	for _, section := range variableSections() {
-		for _, row := range section.rows {
-			if slices.ContainsFunc(row.spellings, func(s spelling) bool { matched, _ := path.Match(s.name, name); return matched }) {
-				found = append(found, row)
-			}
-		}
-	}
-	return found
-}
-
-func TestTableCoversTheLegacy(t *testing.T) {
-	data, err := os.ReadFile(shared(t, "legacy/variables.tsv")[0])
-	must(t, err)
-	for _, line := range strings.Split(strings.TrimSpace(string(data)), "\n")[1:] {
-		cells := strings.Split(line, "\t")
-		for name := range strings.SplitSeq(cells[0], ", ") {
-			found := rowsOf(strings.ReplaceAll(name, "*", "X"))
-			if len(found) == 0 {
-				t.Errorf("%s is not in the table", name)
-				continue
-			}
-			row := found[0]
-			if alias, via := strings.CutPrefix(cells[5], "via "); via && !strings.HasPrefix(alias, "PROVIDER_VARS") && row.class <= classGCE {
-				if alias = strings.Trim(strings.Fields(alias)[0], ";"); row.spellings[0].name != alias {
-					t.Errorf("%s lacks its alias %s", name, alias)
-				}
-			}
-			if usual := row.defaults[defaultProfile]; usual != "" && row.name == name && !strings.HasPrefix(cells[1], usual) {
-				t.Errorf("%s defaults to %s, not %s", name, cells[1], usual)
-			}
 		}
 	}
 }

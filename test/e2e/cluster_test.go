@@ -67,7 +67,6 @@ func TestCluster(t *testing.T) {
 	t.Run("progress", func(t *testing.T) { testProgress(t, e, up) })
 	t.Run("second up", func(t *testing.T) { testSecondUp(t, c, config) })
 	subtests{
-		"shared probe":      testSharedProbe,
 		"kubectl streams":   testKubectlStreams,
 		"nodes":             testNodes,
 		"routes":            testRoutes,

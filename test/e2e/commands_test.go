@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -19,16 +18,6 @@ import (
 	"github.com/kube-up/kube-up/pkg/cluster"
 	"github.com/kube-up/kube-up/test/harness"
 )
-
-func testSharedProbe(t *testing.T, c *harness.Cluster) {
-	manifests, err := os.ReadFile("../../../shared/tools/probe.yaml")
-	if err != nil {
-		t.Skip("../shared/tools/probe.yaml is absent")
-	}
-	namespace := c.Namespace(t)
-	c.Apply(t, namespace, string(manifests))
-	c.AwaitPod(t, namespace, "client", corev1.PodSucceeded)
-}
 
 func testKubectlStreams(t *testing.T, c *harness.Cluster) {
 	c.Kubectl(t, "logs", "web").Expect(t, 0, "serving")

@@ -1,4 +1,4 @@
-//go:build extended
+//go:build extended || shared
 
 package legacy
 

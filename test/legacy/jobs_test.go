@@ -1,35 +1,24 @@
-//go:build extended
+//go:build shared
 
 package legacy
 
 import (
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/kube-up/kube-up/test/harness"
-)
+	corev1 "k8s.io/api/core/v1"
 
-func findJobs(t *testing.T) (root, jobs string) {
-	root, err := filepath.Abs("../..")
-	if err != nil {
-		t.Fatal(err)
-	}
-	jobs = filepath.Join(root, "../shared/jobs")
-	if _, err := os.Stat(jobs); err != nil {
-		t.Skipf("the real jobs' settings are absent: %v", err)
-	}
-	return root, jobs
-}
+	"github.com/kube-up/kube-up/test/harness"
+	"github.com/kube-up/kube-up/test/shareddata"
+)
 
 // TestEveryJobIsAcceptedOrRefusedByName has the real programs judge the flags of each of today's jobs.
 func TestEveryJobIsAcceptedOrRefusedByName(t *testing.T) {
-	_, jobs := findJobs(t)
-	files, _ := filepath.Glob(filepath.Join(jobs, "[a-z]*.env"))
+	t.Parallel()
 	e := scriptEnv(t, "KUBE_CONFIG_FILE=config-test.sh")
-	for _, file := range files {
+	for _, file := range shareddata.Glob(t, "jobs/[a-z]*.env") {
 		t.Run(filepath.Base(file), func(t *testing.T) {
 			result := e.Run(t, "fetch", "--env-file", file)
 			if refused := regexp.MustCompile(`CLUSTER_DNS_CORE_DNS=false|KUBE_ENABLE_CLUSTER_AUTOSCALER=true`).FindString(read(t, file)); refused != "" {
@@ -44,19 +33,25 @@ func TestEveryJobIsAcceptedOrRefusedByName(t *testing.T) {
 
 // TestJobs runs the repository's own scripts with real jobs' settings, scaled down.
 func TestJobs(t *testing.T) {
-	root, jobs := findJobs(t)
+	t.Parallel()
+	scripts, err := filepath.Abs("../../cluster")
+	if err != nil {
+		t.Fatal(err)
+	}
 	for _, job := range []struct {
-		file, profile, name string
-		check               func(*testing.T, *harness.Cluster)
+		file, profile, name, workers string
+		check                        func(*testing.T, *harness.Cluster)
 	}{
-		{"pull-kubernetes-e2e-gce-cos-alpha-features", "config-test.sh", "e2e-test-prow", checkAlphaFeatures},
-		{"ci-kubernetes-e2e-gci-gce-scalability-1-34", "config-test.sh", "e2e-test-prow", checkScalability},
-		{"ci-kubernetes-e2e-gce-network-policies", "", "kubernetes", checkNetworkPolicies},
+		{"pull-kubernetes-e2e-gce-cos-alpha-features", "config-test.sh", "e2e-test-prow", "1", checkAlphaFeatures},
+		{"ci-kubernetes-e2e-gci-gce-scalability-1-34", "config-test.sh", "e2e-test-prow", "1", checkScalability},
+		{"ci-kubernetes-e2e-gce-network-policies", "", "kubernetes", "2", checkNetworkPolicies},
 	} {
 		t.Run(job.file, func(t *testing.T) {
+			t.Parallel()
+			file := shareddata.Glob(t, "jobs/"+job.file+".env")[0]
 			e := scriptEnv(t, "KUBE_CONFIG_FILE="+job.profile, "KUBE_UP_BINARY="+harness.Binary(t))
 			script := func(name string) harness.Result {
-				return e.RunProgram(t, nil, "bash", "-ac", `source "$0"; NUM_NODES=1 exec "$1"`, filepath.Join(jobs, job.file+".env"), filepath.Join(root, "cluster", name))
+				return e.RunProgram(t, nil, "bash", "-ac", `source "$0"; NUM_NODES=$2 exec "$1"`, file, filepath.Join(scripts, name), job.workers)
 			}
 			t.Log(script("kube-up.sh").Expect(t, 0, "using the default, Kubernetes", "Context local_"+job.name+" is selected", "is running at"))
 			script("validate-cluster.sh").Expect(t, 0, "Cluster validation succeeded", job.name+"-master")
@@ -91,4 +86,8 @@ func checkScalability(t *testing.T, c *harness.Cluster) {
 func checkNetworkPolicies(t *testing.T, c *harness.Cluster) {
 	c.Kubectl(t, "rollout", "status", "-n", "kube-system", "daemonset/kube-network-policies").Expect(t, 0)
 	c.Kubectl(t, "get", "--raw", "/apis/metrics.k8s.io/v1beta1").Expect(t, 0, "NodeMetrics")
+	// These pods must run on two workers, which only this job has.
+	namespace := c.Namespace(t)
+	c.Apply(t, namespace, read(t, shareddata.Glob(t, "tools/probe.yaml")[0]))
+	c.AwaitPod(t, namespace, "client", corev1.PodSucceeded)
 }

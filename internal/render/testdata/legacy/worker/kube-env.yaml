@@ -1,0 +1,6 @@
+KUBERNETES_MASTER: 'false'
+CLUSTER_IP_RANGE: '10.200.0.0/14'
+KUBE_PROXY_MODE: 'nftables'
+KUBEPROXY_TEST_ARGS: '--conntrack-min=4096'
+DNS_DOMAIN: 'corp.test'
+KUBELET_ARGS: '--v=4 --max-pods=50 --image-gc-high-threshold=91 --node-labels=rack=r7 --register-with-taints=reserved=db:NoExecute'
