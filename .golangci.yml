@@ -1,12 +1,15 @@
 version: "2"
 run:
-  build-tags: [e2e, extended, soak]
+  build-tags: [e2e, extended, shared, soak]
 linters:
   default: standard
-  enable: [errorlint, misspell, unconvert, revive]
-  # make lint runs go vet itself.
-  disable: [govet]
+  enable: [errorlint, forbidigo, misspell, unconvert, revive]
   settings:
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^testing\.\w+\.Skip(f|Now)?$
+          msg: a test that cannot run fails; give it a build tag and a make target
     errcheck:
       exclude-functions:
         - (io.Closer).Close

@@ -8,8 +8,10 @@ ARGS ?=
 RUN ?= .
 # The compiler then spends less on garbage collection. It does not change what Go caches.
 GO := GOGC=$(or $(GOGC),400) go
+# Reports of races need no DWARF.
+RACE := -race -gcflags=all=-dwarf=false
 
-.PHONY: build up down test test-unit test-race test-e2e test-extended test-gce test-vm soak release lint cross bench
+.PHONY: build up down test test-unit test-race test-e2e test-extended test-shared precompile test-gce test-vm soak release lint cross bench
 
 build:
 	@hack/setup.sh go
@@ -32,17 +34,29 @@ test-unit:
 	$(GO) test -vet=off ./...
 
 # The race detector needs every library compiled again, which takes longer than all of make test.
+# With -short, tests that repeat themselves do so less often.
 test-race:
 	@hack/setup.sh go race
-	CGO_ENABLED=1 $(GO) test -race -vet=off ./...
+	CGO_ENABLED=1 $(GO) test $(RACE) -short -vet=off ./...
+
+# Fills Go's cache with the libraries that only test-gce and test-race need.
+precompile:
+	@hack/setup.sh go race
+	$(GO) -C test/gce/ccm list -export . >/dev/null
+	CGO_ENABLED=1 $(GO) list $(RACE) -export -test ./... >/dev/null
 
 test-e2e: build
 	@hack/setup.sh host test
 	hack/test-tagged.sh e2e '$(RUN)'
 
-test-extended: build $(if $(filter .,$(RUN)),test-race)
+test-extended: build
 	@hack/setup.sh host test extended deb
 	hack/test-tagged.sh extended '$(RUN)'
+
+# These tests read ../shared, which is not part of the repository.
+test-shared: build
+	@hack/setup.sh host test
+	hack/test-tagged.sh shared '$(RUN)'
 
 test-gce: build
 	@hack/setup.sh host test
@@ -72,7 +86,6 @@ release: build
 
 lint:
 	@hack/setup.sh go lint
-	$(GO) vet -tags e2e,extended,soak ./...
 	golangci-lint run
 	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
 

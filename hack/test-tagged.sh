@@ -6,12 +6,17 @@ tag=$1 pattern=$2
 shift 2
 [ $# -gt 0 ] || set -- ./...
 
-test_files() { go list -f '{{.ImportPath}} {{.TestGoFiles}} {{.XTestGoFiles}}' "$@"; }
-mapfile -t packages < <(comm -13 <(test_files "$@" 2>/dev/null | sort) <(test_files -tags "$tag" "$@" | sort) | cut -d' ' -f1)
+test_files() { go list -f '{{range .TestGoFiles}}{{$.Dir}}/{{println .}}{{end}}{{range .XTestGoFiles}}{{$.Dir}}/{{println .}}{{end}}' "$@" | sort; }
+mapfile -t packages < <(comm -13 <(test_files "$@" 2>/dev/null) <(test_files -tags "$tag" "$@") | sed 's|/[^/]*$||' | sort -u)
 if [ ${#packages[@]} -eq 0 ]; then
   echo "no tests have the tag $tag in $*" >&2
   exit 1
 fi
+
+# untagged_tests PACKAGE: names, as a pattern, the tests that make test-unit runs.
+untagged_tests() {
+  test_files -e "$1" | while read -r file; do sed -n 's/^func \(Test[^(]*\)(t .*/\1/p' "$file"; done | paste -sd'|' -
+}
 
 export KUBE_UP_BINARY=$PWD/bin/kube-up KUBE_UP_ISOLATED=1 KUBE_UP_SOURCES=${KUBE_UP_SOURCES:-conda,go}
 as_root=()
@@ -19,17 +24,10 @@ if [ "$(id -u)" -ne 0 ]; then
   # Only the test binaries run as root, so the caller's Go cache stays the caller's.
   as_root=(-exec "sudo --preserve-env=KUBE_UP_BINARY,KUBE_UP_ISOLATED,KUBE_UP_SOURCES,ARTIFACTS,SEED env 'PATH=$PATH'")
 fi
-run() {
-  go test "${as_root[@]}" -tags "$tag" -vet=off -count=1 -p 1 -parallel 16 -timeout "${TEST_TIMEOUT:-40m}" -run "$pattern" "$1"
-}
 
 status=0
 for package in "${packages[@]}"; do
-  run "$package" && continue
-  if [ -n "${RERUN_FAILED:-}" ] && run "$package"; then
-    echo "FLAKY: $package failed and then passed. The failure above is a fault to fix." >&2
-  else
-    status=1
-  fi
+  go test "${as_root[@]}" -tags "$tag" -vet=off -count=1 -parallel 16 -timeout "${TEST_TIMEOUT:-40m}" \
+    -run "$pattern" -skip "^($(untagged_tests "$package"))\$" "$package" || status=1
 done
 exit $status
