@@ -26,6 +26,7 @@ const (
 
 // TestAddons changes one cluster step by step, so each step builds on those before it.
 func TestAddons(t *testing.T) {
+	t.Parallel()
 	env := harness.NewEnv(t)
 	dir := filepath.Join(env.Dir, "addons")
 	check(t, os.CopyFS(dir, os.DirFS("testdata/addons")))

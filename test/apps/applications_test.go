@@ -46,6 +46,7 @@ local:
 `
 
 func TestApplications(t *testing.T) {
+	t.Parallel()
 	env := harness.NewEnv(t)
 	env.WriteFile(t, "sealed/note", "from the host")
 	check(t, os.Mkdir(filepath.Join(env.Dir, "shared"), 0o755))

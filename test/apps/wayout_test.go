@@ -26,6 +26,7 @@ registries:
 `
 
 func TestWayOut(t *testing.T) {
+	t.Parallel()
 	if os.Getenv(enclosedVariable) == "" {
 		harness.NewEnv(t).Must(t, "fetch") // while the components' sources can be reached
 		runEnclosed(t)

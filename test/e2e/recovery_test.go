@@ -25,6 +25,7 @@ const (
 
 // TestMendedCluster makes its cluster by way of a failure, and then shares it.
 func TestMendedCluster(t *testing.T) {
+	t.Parallel()
 	e := harness.NewEnv(t)
 	// No check of flags can know that the file will be absent on the machine.
 	broken := e.WriteFile(t, "broken.yaml", goodSettings+"apiServer: {args: [--token-auth-file=/absent.csv]}\n")

@@ -78,6 +78,7 @@ const rotating = "version: 1\nnodes: {count: 1}\ncontrollerManager: {args: [--cl
 
 // TestOrdinaryUser is a desktop's user: not root, behind a proxy, and with systemd-resolved's stub as the resolver.
 func TestOrdinaryUser(t *testing.T) {
+	t.Parallel()
 	root := harness.NewEnv(t)
 	user, home := becomeUser(t, root)
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -39,6 +39,7 @@ func installedTree(t *testing.T, e *harness.Env) string {
 }
 
 func TestKubetestOrder(t *testing.T) {
+	t.Parallel()
 	const name = "e2e-test-prow"
 	e := scriptEnv(t, "PROJECT=boskos-1", "KUBE_GCE_ZONE=", "KUBE_GCE_INSTANCE_PREFIX=", "CLUSTER_IP_RANGE=", "NODE_ACCELERATORS=", "KUBECTL_PATH=",
 		"KUBE_RUNTIME_CONFIG=", "KUBE_CONFIG_FILE=", "NUM_NODES=", "KUBE_ENABLE_NODE_LOGGING=false", "LOG_DUMP_EXTRA_FILES=cl2-*")

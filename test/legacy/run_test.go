@@ -100,6 +100,7 @@ func TestTestCommand(t *testing.T) {
 }
 
 func TestKubetest2(t *testing.T) {
+	t.Parallel()
 	e := harness.NewEnv(t)
 	writeProgram(t, e, "bin/kubetest2-tester-shell", "#!/bin/sh\nexec sh -ec \"$2\"\n")
 	deployer := filepath.Join(e.Dir, "bin/kubetest2-kubeup")
