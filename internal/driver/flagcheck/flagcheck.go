@@ -33,12 +33,8 @@ func (r *Rejection) Error() string {
 	return r.Setting + ": " + text
 }
 
-// Check returns a *Rejection for everything in args that the program refuses. It starts no server.
+// check returns a *Rejection for everything in args that the program refuses. It starts no server.
 // A program that it does not know passes, and so, with a note, does one that cannot run on this host.
-func Check(ctx context.Context, cacheDir string, program cloud.Program, args []string) []error {
-	return check(ctx, cacheDir, program, probesOf(program.Name), split("", args))
-}
-
 func check(ctx context.Context, cacheDir string, program cloud.Program, probes []probe, items []item) []error {
 	if len(items) == 0 || len(probes) == 0 {
 		return nil

@@ -1,6 +1,7 @@
 package flagcheck
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -60,7 +61,7 @@ func TestCheckNamesEveryRejectedFlag(t *testing.T) {
 		{"--version=false stray -- -h", "-- --version=false -h stray"},
 	} {
 		var got []string
-		for _, err := range Check(t.Context(), t.TempDir(), program(t, "kubelet", standIn), strings.Fields(test.args)) {
+		for _, err := range checkArgs(t.Context(), t.TempDir(), program(t, "kubelet", standIn), strings.Fields(test.args)) {
 			var rejection *Rejection
 			if !errors.As(err, &rejection) {
 				t.Fatalf("%s: %v", test.args, err)
@@ -75,7 +76,7 @@ func TestCheckNamesEveryRejectedFlag(t *testing.T) {
 
 func TestUsersFlagsCannotStartTheProgram(t *testing.T) {
 	kubelet := program(t, "kubelet", standIn)
-	Check(t.Context(), t.TempDir(), kubelet, []string{"--version=false", "--config=/etc/real", "--v=2"})
+	checkArgs(t.Context(), t.TempDir(), kubelet, []string{"--version=false", "--config=/etc/real", "--v=2"})
 	for call := range strings.Lines(calls(kubelet)) {
 		parses := strings.HasPrefix(call, "--version") && !strings.Contains(call, "--version=")
 		stops := strings.HasPrefix(call, "--config="+absent) && strings.Count(call, "--config") == 1
@@ -91,13 +92,13 @@ func TestPassesAreRememberedByDigest(t *testing.T) {
 		if i == 2 {
 			etcd.SHA256 = "rebuilt"
 		}
-		errs := Check(t.Context(), cacheDir, etcd, []string{"--v=2"})
+		errs := checkArgs(t.Context(), cacheDir, etcd, []string{"--v=2"})
 		if got := strings.Count(calls(etcd), "\n"); len(errs) > 0 || got != want {
 			t.Errorf("check %d: %d runs and errors %v, want %d runs", i, got, errs, want)
 		}
 	}
 	for range 2 {
-		if len(Check(t.Context(), cacheDir, etcd, []string{"--gone=1"})) != 1 {
+		if len(checkArgs(t.Context(), cacheDir, etcd, []string{"--gone=1"})) != 1 {
 			t.Error("a rejection was forgotten")
 		}
 	}
@@ -107,7 +108,7 @@ func TestProgramThatCannotRunIsSkippedWithANote(t *testing.T) {
 	for _, content := range []string{"\x7fELF for another machine", "#!/bin/sh\necho no libc; exit 127\n"} {
 		notes := 0
 		ctx := progress.WithListener(t.Context(), func(progress.Event) { notes++ })
-		if errs := Check(ctx, t.TempDir(), program(t, "etcd", content), []string{"--v=2"}); len(errs) > 0 || notes != 1 {
+		if errs := checkArgs(ctx, t.TempDir(), program(t, "etcd", content), []string{"--v=2"}); len(errs) > 0 || notes != 1 {
 			t.Errorf("%q: errors %v and %d notes", content, errs, notes)
 		}
 	}
@@ -130,4 +131,8 @@ pools[0].kubeletArgs: kubelet 1.0.0 rejects --typo: unknown flag: --typo`
 	if err := Spec(t.Context(), t.TempDir(), programs, spec); err == nil || err.Error() != want {
 		t.Errorf("got\n%v\nwant\n%s", err, want)
 	}
+}
+
+func checkArgs(ctx context.Context, cacheDir string, program cloud.Program, args []string) []error {
+	return check(ctx, cacheDir, program, probesOf(program.Name), split("", args))
 }

@@ -70,7 +70,7 @@ func TestRealPrograms(t *testing.T) {
 			for word := range test.rejected {
 				args = append(args, word)
 			}
-			errs := Check(ctx, t.TempDir(), program, args)
+			errs := checkArgs(ctx, t.TempDir(), program, args)
 			for word, reason := range test.rejected {
 				if !slices.ContainsFunc(errs, func(err error) bool {
 					var r *Rejection
