@@ -13,9 +13,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/kube-up/kube-up/internal/base/patience"
+	"github.com/kube-up/kube-up/internal/parse/manifest"
 	"github.com/kube-up/kube-up/internal/render"
 	"github.com/kube-up/kube-up/internal/wire/agentapi"
 	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
@@ -46,18 +46,18 @@ func (r *round) watchStaticPods() error {
 		if file.Kind != render.Regular || filepath.Dir(file.Path) != nodeconfig.ManifestDir {
 			continue
 		}
-		var manifest corev1.Pod
-		if err := yaml.Unmarshal(file.Data, &manifest); err != nil {
+		var written corev1.Pod
+		if err := manifest.Unmarshal(file.Data, &written); err != nil {
 			return err
 		}
-		pod := staticPod{name: manifest.Name, annotations: manifest.Annotations}
+		pod := staticPod{name: written.Name, annotations: written.Annotations}
 		pod.earlierStarts = pod.starts(r.machine.Name)
 		if earlier := r.watchedPods(); !root.Holds(file) {
 			pod.outdated = pod.processes()
 		} else if at := slices.IndexFunc(earlier, func(p staticPod) bool { return p.name == pod.name }); at >= 0 {
 			pod.outdated = earlier[at].outdated
 		}
-		if probe := manifest.Spec.Containers[0].LivenessProbe; probe != nil && probe.HTTPGet != nil {
+		if probe := written.Spec.Containers[0].LivenessProbe; probe != nil && probe.HTTPGet != nil {
 			pod.address = net.JoinHostPort(probe.HTTPGet.Host, probe.HTTPGet.Port.String())
 		}
 		pods = append(pods, pod)
