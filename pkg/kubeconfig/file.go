@@ -15,6 +15,8 @@ import (
 	"github.com/google/renameio/v2"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/kube-up/kube-up/internal/parse/userfile"
 )
 
 // maxLinks is the kernel's own limit on a chain of symbolic links.
@@ -58,8 +60,14 @@ func exists(path string) bool {
 	return err == nil
 }
 
+// isStream leaves out -, which to kubectl is a file like any other.
+func isStream(path string) bool { return path != "-" && userfile.IsStream(path) }
+
 // load reads a file, leaving relative paths as they are. A missing file is empty.
 func load(path string) (*api.Config, error) {
+	if isStream(path) {
+		return nil, fmt.Errorf("%s is a pipe or a device, which cannot keep a cluster's entry; choose a file", path)
+	}
 	data, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err

@@ -96,6 +96,7 @@ func Remove(ctx context.Context, explicitPath, owner string) error {
 	if err != nil {
 		return err
 	}
+	paths = slices.DeleteFunc(paths, isStream) // Merge puts nothing there.
 	owned := func(extensions map[string]runtime.Object) bool { return ownerOf(extensions) == owner }
 	// A context may be selected in one file and defined in another, where the first definition counts.
 	ours := map[string]bool{}

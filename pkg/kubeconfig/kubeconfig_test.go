@@ -209,3 +209,12 @@ func TestLocks(t *testing.T) {
 		t.Errorf("parallel removals left %v", left)
 	}
 }
+
+func TestAPipeIsNotWaitedFor(t *testing.T) {
+	pipe := filepath.Join(t.TempDir(), "pipe")
+	must(t, syscall.Mkfifo(pipe, 0o600))
+	if _, err := Merge(t.Context(), pipe, entry("a")); err == nil || !strings.Contains(err.Error(), pipe+" is a pipe") {
+		t.Errorf("got %v", err)
+	}
+	must(t, Remove(t.Context(), pipe, "id-a"))
+}

@@ -13,6 +13,8 @@ import (
 
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/google"
+
+	"github.com/kube-up/kube-up/internal/parse/userfile"
 )
 
 const scopePrefix = "https://www.googleapis.com/auth/"
@@ -49,6 +51,9 @@ func findTokens(ctx context.Context, useGcloud bool) (oauth2.TokenSource, error)
 }
 
 func defaultCredentials(ctx context.Context) (*google.Credentials, error) {
+	if path := os.Getenv("GOOGLE_APPLICATION_CREDENTIALS"); userfile.IsStream(path) {
+		return nil, fmt.Errorf("GOOGLE_APPLICATION_CREDENTIALS: %s can be read only once, and is needed more often; save it to a file", path)
+	}
 	// The token source keeps the context, and must still work for the clean-up after an interrupt.
 	return google.FindDefaultCredentials(context.WithoutCancel(ctx), scopePrefix+"cloud-platform")
 }

@@ -3,6 +3,7 @@ package gce
 import (
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/kube-up/kube-up/pkg/config"
@@ -39,4 +40,14 @@ func TestGcloudWithoutAccountStopsAtOnce(t *testing.T) {
 	if has[exhausted](err) {
 		t.Errorf("it was retried: %v", err)
 	}
+}
+
+func TestAPipeIsRefusedAsAKeyFile(t *testing.T) {
+	pipe := filepath.Join(t.TempDir(), "pipe")
+	if err := syscall.Mkfifo(pipe, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", pipe)
+	_, err := findTokens(t.Context(), false)
+	wantError(t, err, pipe+" can be read only once")
 }

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"strings"
+
+	"github.com/kube-up/kube-up/internal/parse/userfile"
 )
 
 const mainPackage = "github.com/kube-up/kube-up/cmd/kube-up"
@@ -87,6 +89,9 @@ func namedBinary(variable, path string, want platform) (binary, error) {
 }
 
 func inspect(path string, want platform) (binary, error) {
+	if userfile.IsStream(path) {
+		return binary{}, fmt.Errorf("%s is not a regular file", path)
+	}
 	info, err := buildinfo.ReadFile(path)
 	if err != nil {
 		return binary{}, err
