@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/validation/path"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // ModeLabel says how the addon manager treats an object. Without it, the object is reconciled.
@@ -87,11 +88,16 @@ func check(fields map[string]any) []error {
 	}
 	var problems []error
 	for _, field := range []string{"apiVersion", "kind", "metadata.name"} {
-		if value, _, err := unstructured.NestedString(fields, strings.Split(field, ".")...); err != nil {
-			problems = append(problems, fmt.Errorf("%s must be a string", field))
-		} else if value == "" {
+		value, _, _ := unstructured.NestedFieldNoCopy(fields, strings.Split(field, ".")...)
+		if value == nil || value == "" {
 			problems = append(problems, fmt.Errorf("%s is missing", field))
+		} else if _, ok := value.(string); !ok {
+			problems = append(problems, fmt.Errorf("%s must be a string", field))
 		}
+	}
+	// No server can have such a kind, and the manager would wait for it to appear.
+	if kind := object.GetKind(); kind != "" && len(validation.IsDNS1035Label(strings.ToLower(kind))) > 0 {
+		problems = append(problems, fmt.Errorf("kind %q must be one word of ASCII letters and digits, such as ConfigMap", kind))
 	}
 	if version := object.GetAPIVersion(); version != "" && object.GroupVersionKind().Version == "" {
 		problems = append(problems, fmt.Errorf("apiVersion %q must read VERSION or GROUP/VERSION", version))

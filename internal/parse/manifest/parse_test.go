@@ -79,6 +79,8 @@ func TestParseRefuses(t *testing.T) {
 		"label":             {"f.yaml", configMap("a") + "  labels: {a: true}", "metadata.labels must map keys to strings"},
 		"name":              {"f.yaml", configMap("../a"), "metadata.name may not contain '/'"},
 		"apiVersion":        {"f.yaml", "{apiVersion: a/b/c, kind: A, metadata: {name: a}}", "GROUP/VERSION"},
+		"empty kind":        {"f.yaml", "{apiVersion: v1, kind: , metadata: {name: a}}", "kind is missing"},
+		"mistyped kind":     {"f.yaml", "{apiVersion: v1, kind: Service., metadata: {name: a}}", `f.yaml:1: kind "Service." must be`},
 		"template":          {"f.yaml", configMap("{{ .Name }}"), "f.yaml:4: a key must be a string"},
 		"kustomization":     {"f.yaml", "kind: Kustomization", "kubectl kustomize"},
 		"alias bomb":        {"f.yaml", bomb, "aliases expand too far"},
