@@ -1,0 +1,120 @@
+package fake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/kube-up/kube-up/internal/cloud"
+)
+
+// hostProvider has its machines on this computer. Its key is a real folder, which stays empty.
+type hostProvider struct{ provider }
+
+// remoteProvider has its machines in a project.
+type remoteProvider struct{ provider }
+
+var (
+	_ interface {
+		cloud.Provider
+		cloud.Carrier
+		cloud.Snapshotter
+		cloud.Breaker
+	} = (*hostProvider)(nil)
+	_ interface {
+		cloud.Provider
+		cloud.Carrier
+		cloud.StateKeeper
+		cloud.Surveyor
+	} = (*remoteProvider)(nil)
+)
+
+func (p *hostProvider) Prepare(ctx context.Context, plan cloud.Plan) (cloud.Network, error) {
+	if err := os.MkdirAll(p.key, 0o700); err != nil {
+		return cloud.Network{}, err
+	}
+	return p.provider.Prepare(ctx, plan)
+}
+
+func (p *hostProvider) Destroy(ctx context.Context) (bool, error) {
+	found, err := p.provider.Destroy(ctx)
+	if err != nil {
+		return found, err
+	}
+	return os.Remove(p.key) == nil || found, nil
+}
+
+func (p *hostProvider) Snapshot(ctx context.Context, dir string) error {
+	return p.with(ctx, "Snapshot", func(c *Cluster) error {
+		snapshot, err := c.copyTo(dir)
+		put(&c.world.snapshots, dir, snapshot)
+		return errors.Join(err, os.MkdirAll(dir, 0o700))
+	})
+}
+
+func (p *hostProvider) Clone(ctx context.Context, dir string) error {
+	return p.with(ctx, "Clone", func(c *Cluster) error {
+		snapshot, ok := c.world.snapshots[dir]
+		if !ok || c.ID != "" {
+			return fmt.Errorf("%s holds no snapshot, or %s is not empty", dir, p.key)
+		}
+		clone, err := snapshot.copyTo(p.key)
+		clone.exist()
+		return errors.Join(err, os.MkdirAll(p.key, 0o700))
+	})
+}
+
+func (p *hostProvider) Fault(ctx context.Context, name string, fault cloud.Fault) error {
+	return p.with(ctx, "Fault", func(c *Cluster) error {
+		switch m := c.Machine(name); {
+		case m == nil:
+			return fmt.Errorf("there is no machine %s", name)
+		case fault == cloud.PowerOff:
+			m.State = cloud.Stopped
+		case fault == cloud.Reboot:
+			c.boot(m)
+		case fault == cloud.Partition:
+			m.Partitioned = true
+		case fault == cloud.Heal:
+			c.heal(m)
+		case fault == cloud.Pause && m.State != cloud.Stopped:
+			m.State = cloud.Paused
+		default:
+			return fmt.Errorf("cannot %s %s", fault, name)
+		}
+		return nil
+	})
+}
+
+func (p *remoteProvider) SaveState(ctx context.Context, state []byte) error {
+	return p.with(ctx, "SaveState", func(c *Cluster) error {
+		c.State = state
+		c.exist()
+		return nil
+	})
+}
+
+func (p *remoteProvider) LoadState(ctx context.Context) (state []byte, err error) {
+	err = p.with(ctx, "LoadState", func(c *Cluster) error {
+		if state = c.State; state == nil {
+			return fs.ErrNotExist
+		}
+		return nil
+	})
+	return state, err
+}
+
+func (p *remoteProvider) Owned(ctx context.Context) (resources []cloud.Resource, err error) {
+	err = p.with(ctx, "Owned", func(c *Cluster) error {
+		for _, m := range c.Machines {
+			resources = append(resources, cloud.Resource{Kind: "instances", Name: m.Name})
+		}
+		if c.world.clusters[c.Key] != nil {
+			resources = append(resources, cloud.Resource{Kind: "networks", Name: c.Key})
+		}
+		return nil
+	})
+	return resources, err
+}

@@ -1,0 +1,117 @@
+package fake
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kube-up/kube-up/internal/cloud"
+	"github.com/kube-up/kube-up/internal/wire/agentapi"
+	"github.com/kube-up/kube-up/internal/wire/imagetags"
+	"github.com/kube-up/kube-up/pkg/config"
+)
+
+// ToAgent implements cloud.Carrier.
+func (p *provider) ToAgent(machine cloud.Machine) http.RoundTripper {
+	return transport{p, machine.Name, func(c *Cluster, request *http.Request, body []byte) (any, error) {
+		switch m := c.Machine(machine.Name); {
+		case m == nil || m.State == cloud.Stopped:
+			return nil, errRefused
+		case m.ID != machine.ID:
+			return nil, errors.New("the agent's key is not the one that its machine published")
+		case m.State == cloud.Paused:
+			return nil, errSilent
+		default:
+			return c.answerAsAgent(m, request, body)
+		}
+	}}
+}
+
+func (c *Cluster) answerAsAgent(m *Machine, request *http.Request, body []byte) (any, error) {
+	switch request.URL.Path {
+	case agentapi.PathStatus:
+		return c.status(m), nil
+	case agentapi.PathProbe:
+		if !c.serves(m) {
+			return []agentapi.Problem{{Component: "kube-proxy", Message: "is not healthy"}}, nil
+		}
+		return nil, nil
+	case agentapi.PathApply:
+		return nil, c.apply(m, body)
+	case agentapi.PathTail:
+		return "the last line of " + request.FormValue("component"), nil
+	case agentapi.PathLogs:
+		var collected bytes.Buffer
+		files := agentapi.NewFileWriter(&collected)
+		err := errors.Join(files.Add("kubelet.log", strings.NewReader("the kubelet of "+m.Name+"\n")), files.Close())
+		return collected.Bytes(), err
+	case agentapi.PathSyncImages:
+		m.Images = slices.Clone(c.Pool(config.MasterPool)[0].Images)
+		return nil, nil
+	}
+	if isMaster(m) {
+		return c.answerAsMaster(m, request, body)
+	}
+	return nil, fmt.Errorf("a worker has no %s", request.URL.Path)
+}
+
+func (c *Cluster) answerAsMaster(m *Machine, request *http.Request, body []byte) (any, error) {
+	switch request.URL.Path {
+	case agentapi.PathImages:
+		tags, err := imagetags.Read(bytes.NewReader(body))
+		m.Images = append(m.Images, tags...)
+		return agentapi.Image{Tags: tags}, err
+	case agentapi.PathBackup:
+		if !c.APIUp() || !c.serves(m) {
+			return nil, errors.New("etcd has no quorum")
+		}
+		return c.Objects, nil
+	case agentapi.PathRestore:
+		revision, err := strconv.ParseInt(request.URL.Query().Get("revision"), 10, 64)
+		if m.Staged == nil {
+			m.Staged = map[int64][]byte{}
+		}
+		m.Staged[revision] = body
+		return nil, err
+	}
+	return nil, fmt.Errorf("the agent has no %s", request.URL.Path)
+}
+
+func (c *Cluster) status(m *Machine) agentapi.Status {
+	status := agentapi.Status{Booted: m.Booted, KubeletStarted: m.Booted}
+	switch component := c.crashing(m); {
+	case component != "":
+		status.Failure = &agentapi.Problem{Component: component, Message: "keeps exiting"}
+	case !c.serves(m) || !c.APIUp():
+		status.Waiting = &agentapi.Problem{Component: "kube-apiserver", Message: "does not answer"}
+	default:
+		status.Applied = m.Stored.Config.Generation
+	}
+	return status
+}
+
+func (c *Cluster) apply(m *Machine, body []byte) error {
+	var apply agentapi.Apply
+	if err := json.Unmarshal(body, &apply); err != nil {
+		return err
+	}
+	had, gets := m.Stored.Config, apply.Config
+	switch {
+	case gets.ClusterID != had.ClusterID || gets.Pool != had.Pool:
+		return errors.New("the config is for another cluster or pool")
+	case gets.Generation < had.Generation:
+		return fmt.Errorf("the machine has a newer config (generation %d) than this driver's state (%d)", had.Generation, gets.Generation)
+	case gets.Generation == had.Generation && !reflect.DeepEqual(had, gets):
+		c.world.offend("%s got two configs of generation %d", m.Name, gets.Generation)
+	case !isMaster(m) && (apply.Roots != nil || apply.Private.Addons != nil):
+		c.world.offend("the worker %s got the masters' secrets", m.Name)
+	}
+	m.Stored = apply
+	return nil
+}
