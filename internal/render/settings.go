@@ -57,6 +57,10 @@ func gateArgs(gates map[string]bool) []string {
 
 // Overridden warns of each flag of the user's that another setting overrides, or that kube-up refuses.
 func Overridden(spec config.Spec) []string {
+	// Rendering every pool is by far the dearest part of reading the settings.
+	if len(CommandLines(spec)) == 0 {
+		return nil
+	}
 	var warnings []string
 	for _, pool := range spec.AllPools() {
 		warnings = append(warnings, run(Placeholder(spec, pool.Name)).warnings...)

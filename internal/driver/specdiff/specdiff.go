@@ -106,6 +106,11 @@ func remedy(change Change, from, to config.Spec) string {
 		if change.To == "" {
 			return "what it encrypted could not be read without it"
 		}
+	case "gce.networkProject":
+		// A cluster in the default project may have been stored before this was derived from it.
+		if change.From == "" && to.GCE.NetworkProject == from.GCE.Project {
+			return ""
+		}
 	case "gce.keepNetwork", "gce.authorizedRanges", "gce.e2eFirewalls", "gce.cloudControllerManagerImage", "gce.alphaFeatures":
 		return ""
 	}
