@@ -42,6 +42,7 @@ func (a *app) kubectlCommand() *cobra.Command {
 }
 
 func (a *app) kubectl(ctx context.Context, c *driver.Cluster, args []string) error {
+	a.warnOfSpentStdin()
 	path, err := c.Kubectl(ctx)
 	if err != nil {
 		return err
@@ -99,6 +100,7 @@ func (a *app) execCommand() *cobra.Command {
 		return nil
 	}
 	command.RunE = a.onCluster(func(ctx context.Context, c *driver.Cluster, args []string) error {
+		a.warnOfSpentStdin()
 		run := driver.Command{
 			Args: args, Stdin: a.stdin, Stdout: a.stdout, Stderr: a.stderr, Terminal: terminal.Is(os.Stdin) && terminal.Is(os.Stdout),
 		}

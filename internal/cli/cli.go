@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,7 @@ import (
 	"github.com/kube-up/kube-up/internal/cli/report"
 	"github.com/kube-up/kube-up/internal/cloud/providers"
 	"github.com/kube-up/kube-up/internal/driver"
+	"github.com/kube-up/kube-up/internal/parse/userfile"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
@@ -201,6 +203,7 @@ func (a *app) begin(command *cobra.Command, _ []string) error {
 		return err
 	}
 	a.settings.changed = command.Flags().Changed
+	a.settings.files = userfile.NewReader(command.Context(), a.stdin, cmp.Or(a.timeout, pipePatience))
 	a.printer = report.NewPrinter(a.stderr, a.verbose)
 	command.SetContext(progress.WithListener(command.Context(), a.progress))
 	a.ran = true

@@ -33,7 +33,7 @@ func (a *app) runScript(ctx context.Context, name string, args []string) error {
 	if err != nil {
 		return err
 	}
-	status, err := legacy.Run(ctx, legacy.Host{Binary: binary, Stdout: a.stdout, Kubectl: a.kubectl}, name, args)
+	status, err := legacy.Run(ctx, legacy.Host{Binary: binary, Stdout: a.stdout, Kubectl: a.kubectl, ReadFile: a.settings.files.ReadFile}, name, args)
 	if err == nil {
 		return nil
 	}

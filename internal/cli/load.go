@@ -14,6 +14,7 @@ import (
 
 	"github.com/kube-up/kube-up/internal/base/terminal"
 	"github.com/kube-up/kube-up/internal/driver"
+	"github.com/kube-up/kube-up/internal/parse/userfile"
 )
 
 func (a *app) loadCommand() *cobra.Command {
@@ -29,6 +30,9 @@ func (a *app) loadCommand() *cobra.Command {
 					return usagef("name an archive or an image, or pipe an archive in")
 				}
 				sources = []string{"-"}
+			}
+			if err := a.checkArchives(sources); err != nil {
+				return err
 			}
 			for _, source := range sources {
 				if !isFile(source) && source != "-" && (imageEngine() == "" || looksLikePath(source)) {
@@ -66,8 +70,10 @@ func imageEngine() string {
 }
 
 func (a *app) loadFrom(ctx context.Context, c *driver.Cluster, source string) ([]string, error) {
-	if source == "-" {
-		return c.Load(ctx, a.stdin)
+	if userfile.IsStream(source) {
+		pipe := userfile.Open(ctx, source, a.stdin)
+		defer pipe.Close()
+		return c.Load(ctx, pipe)
 	}
 	if isFile(source) {
 		file, err := os.Open(source)

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kube-up/kube-up/internal/driver"
+	"github.com/kube-up/kube-up/internal/parse/userfile"
 	"github.com/kube-up/kube-up/pkg/addons"
 	"github.com/kube-up/kube-up/pkg/config"
 )
@@ -24,6 +25,8 @@ type settingFlags struct {
 	kubernetes              string
 	addons                  []string
 
+	// files holds what was read, since the settings are loaded several times and a pipe gives them once.
+	files *userfile.Reader
 	// changed reports whether the user gave a flag.
 	changed func(name string) bool
 	// edit is a command's own change to the settings.
@@ -38,8 +41,8 @@ func (f *settingFlags) addIdentityFlags(root *cobra.Command) {
 	flags.StringVar(&f.name, "name", defaults.Name, "the cluster's name")
 	flags.StringVar(&f.provider, "provider", defaults.Provider, "local or gce")
 	flags.StringVar(&f.project, "project", "", "Google Cloud project (default: that of the credentials)")
-	flags.StringVar(&f.file, "config", "", "config `file`; with it, legacy variables in the environment do not count")
-	flags.StringVar(&f.envFile, "env-file", "", "`file` of legacy variables")
+	flags.StringVar(&f.file, "config", "", "config `file`, or - for standard input; with it, legacy variables in the environment do not count")
+	flags.StringVar(&f.envFile, "env-file", "", "`file` of legacy variables, or - for standard input")
 	flags.StringArrayVar(&f.set, "set", nil, "legacy `VARIABLE=value`; repeatable")
 	_ = root.RegisterFlagCompletionFunc("provider", cobra.FixedCompletions([]string{config.ProviderLocal, config.ProviderGCE}, cobra.ShellCompDirectiveNoFileComp))
 }
@@ -75,7 +78,10 @@ func (f *settingFlags) override(spec *config.Spec) {
 }
 
 func (f *settingFlags) sources() config.Sources {
-	return config.Sources{File: f.file, KubeEnv: f.kubeEnv, EnvFile: f.envFile, Environ: os.Environ(), Set: f.set, Override: f.override}
+	return config.Sources{
+		File: f.file, KubeEnv: f.kubeEnv, EnvFile: f.envFile, Environ: os.Environ(), Set: f.set, Override: f.override,
+		ReadFile: f.files.ReadFile,
+	}
 }
 
 // identity returns what says which cluster the flags name, whatever is wrong with its other settings. The provider is

@@ -124,6 +124,9 @@ func (a *app) runPlan(ctx context.Context, plan testrun.Plan) error {
 	if plan.TestTimeout < 0 {
 		return usagef("--timeout must not be negative")
 	}
+	if plan.Test != nil {
+		a.warnOfSpentStdin()
+	}
 	err := testrun.Run(ctx, plan)
 	a.notef("The report is in %s", plan.Artifacts)
 	if failure, ok := errors.AsType[testrun.StatusError](err); ok {

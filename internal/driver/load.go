@@ -8,6 +8,7 @@ import (
 
 	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/internal/cloud"
+	"github.com/kube-up/kube-up/internal/parse/userfile"
 	"github.com/kube-up/kube-up/internal/wire/agentapi"
 	"github.com/kube-up/kube-up/internal/wire/imagetags"
 	"github.com/kube-up/kube-up/internal/wire/stream"
@@ -23,7 +24,7 @@ func (c *Cluster) Load(ctx context.Context, archive io.Reader) (images []string,
 var loadOperation = define("load", reads, (*session).loadImages)
 
 func (s *session) loadImages(ctx context.Context, _ none, streams stream.IO) (tags []string, err error) {
-	source := interruptible(ctx, streams.Stdin)
+	source := userfile.Interruptible(ctx, streams.Stdin)
 	defer source.Close()
 	archive, err := s.spool(func(file io.Writer) error {
 		_, err := io.Copy(file, source)

@@ -1,7 +1,6 @@
 package driver
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -35,15 +34,3 @@ func (s *session) spool(fill func(io.Writer) error) (spooled, error) {
 }
 
 func (s spooled) reader() io.Reader { return io.NewSectionReader(s.File, 0, s.size) }
-
-// interruptible returns a reader that ends with the context, even while the given one blocks.
-func interruptible(ctx context.Context, r io.Reader) io.ReadCloser {
-	out, in := io.Pipe()
-	stop := context.AfterFunc(ctx, func() { _ = in.CloseWithError(context.Cause(ctx)) })
-	go func() {
-		defer stop()
-		_, err := io.Copy(in, r)
-		_ = in.CloseWithError(err)
-	}()
-	return out
-}

@@ -71,7 +71,7 @@ func readEnvironment(sources Sources) (_ *environment, problems Problems, _ erro
 	for _, file := range []value{{place: sources.KubeEnv, layer: fromKubeEnv}, {place: sources.EnvFile, layer: fromEnvFile}} {
 		mistakes, err := e.addFile(sources, file.place, file.layer)
 		if err != nil {
-			return nil, nil, Problems{{Source: fileName(file.place), Message: err.Error()}}
+			return nil, nil, Problems{{Source: userfile.Name(file.place), Message: err.Error()}}
 		}
 		problems = append(problems, mistakes...)
 	}
@@ -102,7 +102,7 @@ func (e *environment) addFile(sources Sources, path string, from layer) (Problem
 	if path == "" {
 		return nil, nil
 	}
-	file := fileName(path)
+	file := userfile.Name(path)
 	text, err := sources.text(path)
 	if err != nil {
 		return nil, err

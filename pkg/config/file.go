@@ -61,7 +61,7 @@ func readConfigFile(sources Sources) (configFile, Problems) {
 	if sources.File == "" {
 		return configFile{}, nil
 	}
-	name, dir := fileName(sources.File), filepath.Dir(sources.File)
+	name, dir := userfile.Name(sources.File), filepath.Dir(sources.File)
 	if userfile.IsStream(sources.File) {
 		dir = "."
 	}

@@ -42,18 +42,10 @@ func (s Sources) checkStreams() Problems {
 	for i, first := range files {
 		for _, second := range files[i+1:] {
 			if userfile.SameStream(first.path, second.path) {
-				return Problems{{Source: fileName(first.path), Message: "can be read only once, and both " + first.flag + " and " + second.flag +
+				return Problems{{Source: userfile.Name(first.path), Message: "can be read only once, and both " + first.flag + " and " + second.flag +
 					" name it; give one of them a file, or a pipe of its own"}}
 			}
 		}
 	}
 	return nil
-}
-
-// fileName is what messages call a file.
-func fileName(path string) string {
-	if path == "-" {
-		return "standard input"
-	}
-	return path
 }

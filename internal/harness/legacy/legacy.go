@@ -33,6 +33,8 @@ type Host struct {
 	Stdout io.Writer
 	// Kubectl runs kubectl as a cluster's administrator.
 	Kubectl func(context.Context, *driver.Cluster, []string) error
+	// ReadFile reads the files that variables name, as in config.Sources.
+	ReadFile func(path string) ([]byte, error)
 }
 
 // exitError gives a failure a status other than 1.
@@ -98,7 +100,7 @@ type run struct {
 }
 
 func newRun(host Host, forTests bool) *run {
-	r := &run{Host: host, forTests: forTests, sources: config.Sources{Legacy: true, Environ: os.Environ()}}
+	r := &run{Host: host, forTests: forTests, sources: config.Sources{Legacy: true, Environ: os.Environ(), ReadFile: host.ReadFile}}
 	if forTests && getenv("KUBE_CONFIG_FILE") == "" {
 		r.sources.Environ = append(r.sources.Environ, "KUBE_CONFIG_FILE=config-test.sh")
 	}

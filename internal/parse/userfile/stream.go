@@ -9,15 +9,23 @@ import (
 	"slices"
 )
 
-// IsStdin reports whether a path is a name of standard input.
-func IsStdin(path string) bool {
+// Name is what messages call a file.
+func Name(path string) string {
+	if path == "-" {
+		return "standard input"
+	}
+	return path
+}
+
+// isStdin reports whether a path is a name of standard input.
+func isStdin(path string) bool {
 	return path == "-" || slices.Contains([]string{"/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"}, filepath.Clean(path))
 }
 
 // IsStream reports whether a path cannot be counted on to give its content twice: it is a pipe or a device, or one
 // of this process's descriptors.
 func IsStream(path string) bool {
-	if dir := filepath.Dir(path); IsStdin(path) || dir == "/dev/fd" || dir == "/proc/self/fd" {
+	if dir := filepath.Dir(path); isStdin(path) || dir == "/dev/fd" || dir == "/proc/self/fd" {
 		return true
 	}
 	info, err := os.Stat(path)
@@ -26,7 +34,7 @@ func IsStream(path string) bool {
 
 // SameStream reports whether reading one path would use up the other.
 func SameStream(a, b string) bool {
-	if IsStdin(a) && IsStdin(b) {
+	if isStdin(a) && isStdin(b) {
 		return true
 	}
 	first, second := pipeAt(a), pipeAt(b)
@@ -34,7 +42,7 @@ func SameStream(a, b string) bool {
 }
 
 func pipeAt(path string) fs.FileInfo {
-	if IsStdin(path) {
+	if isStdin(path) {
 		path = "/dev/stdin"
 	}
 	if info, err := os.Stat(path); err == nil && info.Mode()&fs.ModeNamedPipe != 0 {
@@ -43,29 +51,38 @@ func pipeAt(path string) fs.FileInfo {
 	return nil
 }
 
-// Open returns the content of a file, or of stdin if the path names that. It does not wait for a pipe's writer, and
-// reading fails with the context's cause once that ends. A failure to open shows on reading too.
+// Open returns the content of a file, or of stdin if the path names that, as Interruptible does. It does not wait
+// for a pipe's writer, so a failure to open shows on reading.
 func Open(ctx context.Context, path string, stdin io.Reader) io.ReadCloser {
-	content, feed := io.Pipe()
-	stop := context.AfterFunc(ctx, func() { _ = feed.CloseWithError(context.Cause(ctx)) })
-	// Nothing portable interrupts the opening of a pipe or a read of standard input, so this may be left waiting.
-	go func() {
-		defer stop()
-		_ = feed.CloseWithError(copyFile(feed, path, stdin))
-	}()
-	return content
-}
-
-func copyFile(to io.Writer, path string, stdin io.Reader) error {
-	from := stdin
-	if !IsStdin(path) {
+	if isStdin(path) {
+		return Interruptible(ctx, stdin)
+	}
+	return fed(ctx, func(feed io.Writer) error {
 		file, err := os.Open(path)
 		if err != nil {
 			return err
 		}
 		defer file.Close()
-		from = file
-	}
-	_, err := io.Copy(to, from)
-	return err
+		_, err = io.Copy(feed, file)
+		return err
+	})
+}
+
+// Interruptible returns a reader of r that fails with the context's cause once that ends, even while r blocks.
+func Interruptible(ctx context.Context, r io.Reader) io.ReadCloser {
+	return fed(ctx, func(feed io.Writer) error {
+		_, err := io.Copy(feed, r)
+		return err
+	})
+}
+
+// fed may leave write waiting: nothing portable interrupts the opening of a pipe, or a read of standard input.
+func fed(ctx context.Context, write func(io.Writer) error) io.ReadCloser {
+	content, feed := io.Pipe()
+	stop := context.AfterFunc(ctx, func() { _ = feed.CloseWithError(context.Cause(ctx)) })
+	go func() {
+		defer stop()
+		_ = feed.CloseWithError(write(feed))
+	}()
+	return content
 }
