@@ -10,6 +10,7 @@ RUN ?= .
 GO := GOGC=$(or $(GOGC),400) go
 # Reports of races need no DWARF.
 RACE := -race -gcflags=all=-dwarf=false
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=KUBE_UP_ISOLATED,KUBE_UP_SOURCES) env "PATH=$$PATH"
 
 .PHONY: build up down test test-unit test-race test-e2e test-extended test-shared precompile test-gce test-vm soak release lint cross bench
 
@@ -39,9 +40,12 @@ test-race:
 	@hack/setup.sh go race
 	CGO_ENABLED=1 $(GO) test $(RACE) -short -vet=off ./...
 
-# Fills Go's cache with the libraries that only test-gce and test-race need.
-precompile:
+# Compiles what the tests would stop to compile, in the order in which they need it.
+precompile: FETCH = $(AS_ROOT) KUBE_UP_HOME=$(CURDIR)/bin/none KUBECONFIG=$(CURDIR)/bin/none/config bin/kube-up fetch
+precompile: build
 	@hack/setup.sh go race
+	$(FETCH)
+	$(FETCH) --set KUBE_ENABLE_KONNECTIVITY_SERVICE=true --set KUBE_ENABLE_METRICS_SERVER=true --set NETWORK_POLICY_PROVIDER=kube-network-policies
 	$(GO) -C test/gce/ccm list -export . >/dev/null
 	CGO_ENABLED=1 $(GO) list $(RACE) -export -test ./... >/dev/null
 
@@ -67,7 +71,7 @@ bench: build
 	@hack/setup.sh host bench
 	@$(GO) build -o bin/bench ./hack/bench
 	@bin/kube-up fetch
-	@$(if $(filter 0,$(shell id -u)),,sudo env "PATH=$$PATH") bin/bench -kube-up bin/kube-up $(ARGS)
+	@$(AS_ROOT) bin/bench -kube-up bin/kube-up $(ARGS)
 
 # PARTS is local, gce or both.
 test-vm: build

@@ -7,7 +7,8 @@ shift 2
 [ $# -gt 0 ] || set -- ./...
 
 test_files() { go list -f '{{range .TestGoFiles}}{{$.Dir}}/{{println .}}{{end}}{{range .XTestGoFiles}}{{$.Dir}}/{{println .}}{{end}}' "$@" | sort; }
-mapfile -t packages < <(comm -13 <(test_files "$@" 2>/dev/null) <(test_files -tags "$tag" "$@") | sed 's|/[^/]*$||' | sort -u)
+# Backwards, since apps, gce and legacy need what make precompile builds, and CI runs that meanwhile.
+mapfile -t packages < <(comm -13 <(test_files "$@" 2>/dev/null) <(test_files -tags "$tag" "$@") | sed 's|/[^/]*$||' | sort -ur)
 if [ ${#packages[@]} -eq 0 ]; then
   echo "no tests have the tag $tag in $*" >&2
   exit 1
