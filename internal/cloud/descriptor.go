@@ -38,9 +38,11 @@ type Descriptor struct {
 
 // Remote describes a provider whose clusters are in a project, and exist whatever this computer knows of them.
 type Remote struct {
-	// ProjectSetting is the path of the setting that Project points to.
+	// ProjectSetting is the path of the setting that Project reads.
 	ProjectSetting string
-	Project        func(*config.Spec) *string
+	Project        func(config.Spec) string
+	// SetProject also resets the settings that followed from the earlier project.
+	SetProject func(spec *config.Spec, project string)
 	// DefaultProject may look for credentials.
 	DefaultProject func(ctx context.Context, useGcloud bool) (string, error)
 	// Recall lays over a cluster's stored settings what a caller may ask anew in any command.

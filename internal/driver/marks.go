@@ -29,7 +29,7 @@ func marksOf(spec config.Spec, pool string) drain.Marks {
 
 // supersedeMarks notes the marks of settings that Nodes may have registered under, where others are wanted now.
 func (s *session) supersedeMarks(from, to config.Spec) {
-	for _, pool := range from.AllPools() {
+	for _, pool := range slices.Concat(from.AllPools(), to.AllPools()) {
 		if old := marksOf(from, pool.Name); !old.Equal(marksOf(to, pool.Name)) {
 			s.supersede(pool.Name, old)
 		}

@@ -67,29 +67,26 @@ func (c *Cluster) locateFor(saved *state.State) (*target, error) {
 	if err != nil {
 		return nil, err
 	}
-	spec := specFromBackup(kind, saved, c.spec.Name)
-	if project := projectOf(kind, c.spec); project != "" {
-		*kind.Remote.Project(&spec) = project
-	}
-	return c.driver.Cluster(spec, c.options).locate()
+	return c.driver.Cluster(specFromBackup(kind, saved, c.spec), c.options).locate()
 }
 
-func specFromBackup(kind cloud.Descriptor, saved *state.State, name string) config.Spec {
+// specFromBackup returns the backup's settings, under the name and in the project that were asked for.
+func specFromBackup(kind cloud.Descriptor, saved *state.State, asked config.Spec) config.Spec {
 	spec := saved.Spec
 	// The user's addons come back with the objects.
 	spec.Addons.Dirs = nil
-	if spec.Name != name {
-		kind.Rename(&spec, name)
+	if spec.Name != asked.Name {
+		kind.Rename(&spec, asked.Name)
+	}
+	if project := projectOf(kind, asked); project != "" {
+		kind.Remote.SetProject(&spec, project)
 	}
 	return spec
 }
 
 // createFor makes the cluster that a backup is to go into, with the backup's copies of the user's files.
 func (c *Cluster) createFor(ctx context.Context, t *target, saved *state.State) error {
-	spec := specFromBackup(t.kind, saved, c.spec.Name)
-	if t.project() != "" {
-		*t.kind.Remote.Project(&spec) = t.project()
-	}
+	spec := specFromBackup(t.kind, saved, c.spec)
 	return c.upAt(ctx, t, Edit{KeepFiles: true, Apply: func(stored *config.Spec) (config.Spec, error) {
 		// Another command may have made it meanwhile.
 		return *cmp.Or(stored, &spec), nil

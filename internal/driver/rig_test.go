@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -36,6 +37,8 @@ func TestMain(m *testing.M) {
 	if err := errors.Join(os.Unsetenv("KUBE_UP_HOME"), os.Setenv("KUBECONFIG", os.DevNull)); err != nil {
 		panic(err)
 	}
+	// The tests make much garbage and keep little.
+	debug.SetGCPercent(1000)
 	m.Run()
 }
 
@@ -283,7 +286,9 @@ func (r *rig) write(name, content string) string {
 	return path
 }
 
-func (r *rig) statePath() string { return filepath.Join(r.dir, "home", "clusters", clusterName, "state.json") }
+func (r *rig) statePath() string {
+	return filepath.Join(r.dir, "home", "clusters", clusterName, "state.json")
+}
 
 var errKilled = errors.New("killed")
 

@@ -43,7 +43,7 @@ func projectOf(kind cloud.Descriptor, spec config.Spec) string {
 	if kind.Remote == nil {
 		return ""
 	}
-	return *kind.Remote.Project(&spec)
+	return kind.Remote.Project(spec)
 }
 
 // checkName keeps a name from being anything but one folder's.
@@ -60,7 +60,10 @@ func (c *Cluster) locate() (t *target, err error) {
 	if err := checkName("name", c.spec.Name); err != nil {
 		return nil, err
 	}
-	if t.kind, err = c.driver.Describe(cmp.Or(c.spec.Provider, c.driver.providerOfNamed(c.spec.Name))); err != nil {
+	if t.Spec.Provider == "" {
+		t.Spec.Provider = c.driver.providerOfNamed(c.spec.Name)
+	}
+	if t.kind, err = c.driver.Describe(t.Spec.Provider); err != nil {
 		return nil, err
 	}
 	if t.Home, err = state.HomeOr(t.kind.Home); err != nil {
@@ -114,11 +117,13 @@ func (t *target) checkIdentity(stored *state.State) error {
 }
 
 // withProject gives the settings of a remote cluster the default project, unless they have one.
-func (t *target) withProject(ctx context.Context, spec config.Spec) (_ config.Spec, err error) {
-	if remote := t.kind.Remote; remote != nil && *remote.Project(&spec) == "" {
-		if *remote.Project(&spec), err = remote.DefaultProject(ctx, t.UseGcloud); err != nil {
+func (t *target) withProject(ctx context.Context, spec config.Spec) (config.Spec, error) {
+	if remote := t.kind.Remote; remote != nil && remote.Project(spec) == "" {
+		project, err := remote.DefaultProject(ctx, t.UseGcloud)
+		if err != nil {
 			return spec, refusal(remote.ProjectSetting, "%v", err)
 		}
+		remote.SetProject(&spec, project)
 	}
 	return spec, nil
 }

@@ -90,10 +90,6 @@ func (c *Cluster) tryUp(ctx context.Context, t *target, edit Edit, seed *record)
 	if w.Spec, err = t.withProject(ctx, w.Spec); err != nil {
 		return result, err
 	}
-	// Some settings follow from the project.
-	if err := w.Spec.Resolve(); err != nil {
-		return result, err
-	}
 	// A provider makes a new cluster's first resources from these.
 	t.Spec = w.Spec
 	inspected, err := inspectOperation.at(ctx, t, w, stream.IO{})

@@ -180,10 +180,12 @@ func (s *session) upgradeMachine(ctx context.Context, machine cloud.Machine) err
 	}
 	s.began = time.Now()
 	return errors.Join(err, s.run(ctx, step{"Put " + machine.Name + " back", func(ctx context.Context) error {
-		if err := s.switchRelease(ctx, machine, others); err != nil || len(others) > 0 {
+		if err := s.switchRelease(ctx, machine, others); err != nil {
 			return err
 		}
-		s.state.Upgrade = nil
+		if len(others) == 0 {
+			s.state.Upgrade = nil
+		}
 		return s.converge(ctx)
 	}}))
 }

@@ -69,7 +69,7 @@ func (c *Cluster) wantEdited(ctx context.Context, t *target, edit Edit, stored, 
 // inProjectOf gives settings that name no project the one of others.
 func (d *Driver) inProjectOf(spec, other config.Spec) config.Spec {
 	if kind, err := d.Describe(spec.Provider); err == nil && kind.Remote != nil && projectOf(kind, spec) == "" {
-		*kind.Remote.Project(&spec) = projectOf(kind, other)
+		kind.Remote.SetProject(&spec, projectOf(kind, other))
 	}
 	return spec
 }

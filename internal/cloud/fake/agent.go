@@ -25,7 +25,7 @@ func (p *provider) ToAgent(machine cloud.Machine) http.RoundTripper {
 			return nil, errRefused
 		case m.ID != machine.ID:
 			return nil, errors.New("the agent's key is not the one that its machine published")
-		case m.State == cloud.Paused:
+		case m.State == cloud.Paused || m.Hung:
 			return nil, errSilent
 		default:
 			return c.answerAsAgent(m, request, body)

@@ -51,8 +51,10 @@ type Objects struct {
 type Machine struct {
 	cloud.Machine
 	Partitioned bool
-	Booted      time.Time
-	Boots       int
+	// Hung keeps the agent from answering, whatever is done to the machine.
+	Hung   bool
+	Booted time.Time
+	Boots  int
 	// Stored is what the agent keeps.
 	Stored agentapi.Apply
 	// Staged holds etcd snapshots by revision.

@@ -49,7 +49,7 @@ func (w *World) StandIn(kind cloud.Descriptor, home string) cloud.Descriptor {
 		if access.Spec.Prefix == "" {
 			access.Spec.Prefix = access.Spec.Name
 		}
-		return &remoteProvider{provider{world: w, key: *remote.Project(&access.Spec) + "/" + access.Spec.Prefix}}, nil
+		return &remoteProvider{provider{world: w, key: remote.Project(access.Spec) + "/" + access.Spec.Prefix}}, nil
 	}
 	return kind
 }

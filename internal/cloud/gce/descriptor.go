@@ -25,7 +25,13 @@ func Describe() cloud.Descriptor {
 		Architecture: Architecture, RevivesWorkers: true,
 		Remote: &cloud.Remote{
 			ProjectSetting: "gce.project", DefaultProject: DefaultProject,
-			Project: func(spec *config.Spec) *string { return &spec.GCE.Project },
+			Project: func(spec config.Spec) string { return spec.GCE.Project },
+			SetProject: func(spec *config.Spec, project string) {
+				if spec.GCE.NetworkProject == spec.GCE.Project {
+					spec.GCE.NetworkProject = project
+				}
+				spec.GCE.Project = project
+			},
 			Recall: func(stored *config.Spec, asked config.Spec) {
 				stored.GCE.KeepNetwork = stored.GCE.KeepNetwork || asked.GCE.KeepNetwork
 			},

@@ -1,0 +1,143 @@
+package driver
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/kube-up/kube-up/pkg/config"
+)
+
+// inProjectNamed returns a handle that names its project.
+func (r *rig) inProjectNamed(project string) *Cluster {
+	return r.Cluster(config.Spec{Name: clusterName, Provider: inProject, GCE: config.GCE{Project: project}}, r.options)
+}
+
+func project(name string) func(*config.Spec) { return func(s *config.Spec) { s.GCE.Project = name } }
+
+// everyCommand lists a command of each kind that a handle has.
+func (r *rig) everyCommand(c *Cluster) []func() error {
+	return []func() error{
+		func() error { _, err := c.Down(r.ctx()); return err },
+		func() error { _, err := c.Remains(r.ctx()); return err },
+		func() error { _, err := c.Status(r.ctx()); return err },
+		func() error { _, err := c.Changes(r.ctx(), r.edit(clusterName)); return err },
+		func() error { return c.UpWith(r.ctx(), r.edit(clusterName, workers(0))) },
+		func() error { return c.Stop(r.ctx()) },
+		func() error { return c.Upgrade(r.ctx(), "1.35.0") },
+	}
+}
+
+func (r *rig) cutStateShort() {
+	r.must(os.Truncate(r.statePath(), 200))
+}
+
+func TestWhatWasNamedIsBinding(t *testing.T) {
+	onBoth(t, func(r *rig) {
+		r.up()
+		other := map[string]string{onHost: inProject, inProject: onHost}[r.provider]
+		for _, command := range r.everyCommand(r.named(clusterName, other)) {
+			r.refuses(command, "is on the provider "+r.provider+", not "+other)
+		}
+		found, err := r.named(clusterName, "").Down(r.ctx())
+		r.must(err)
+		r.equal("the name alone found it", found && r.clusters() == 0, true)
+	})
+	onFake(t, inProject, func(r *rig) {
+		r.up(project("first"))
+		for _, command := range r.everyCommand(r.inProjectNamed("second")) {
+			r.refuses(command, "is in project first, not second")
+		}
+		for _, command := range r.everyCommand(r.Cluster(config.Spec{Name: clusterName, Prefix: "b"}, r.options)) {
+			r.refuses(command, "has the prefix a, not b")
+		}
+	})
+}
+
+func TestNamesakesInTwoHomes(t *testing.T) {
+	onFake(t, inProject, func(r *rig) {
+		r.Providers[1].Home = filepath.Join(r.dir, "own")
+		r.up()
+		found, err := r.named(clusterName, onHost).Down(r.ctx())
+		r.must(err)
+		r.equal("down found a local cluster", found, false)
+		r.usable()
+
+		r.provider, r.options.Context = onHost, "the-local-one"
+		r.up()
+		for _, left := range []int{1, 0} {
+			_, err = r.named(clusterName, "").Down(r.ctx())
+			r.must(err)
+			r.equal("the clusters left", r.clusters(), left)
+		}
+	})
+}
+
+func TestADamagedRecordGoesOnlyWithItsCluster(t *testing.T) {
+	for _, ownHome := range []bool{false, true} {
+		onFake(t, inProject, func(r *rig) {
+			state := r.statePath()
+			if ownHome {
+				r.Providers[1].Home = filepath.Join(r.dir, "own")
+				state = filepath.Join(r.dir, "own", "clusters", clusterName, "state.json")
+			}
+			r.up(project("first"))
+			// A namesake in the default project must not be taken for it.
+			r.elsewhere().up()
+			r.must(os.Truncate(state, 200))
+			for _, c := range []*Cluster{r.named(clusterName, ""), r.named(clusterName, inProject), r.inProjectNamed("second")} {
+				for _, command := range r.everyCommand(c)[:2] {
+					r.refuses(command, state+" is damaged", "--provider and --project")
+				}
+			}
+			found, err := r.inProjectNamed("first").Down(r.ctx())
+			r.must(err)
+			r.equal("down removed it and no other", found && r.clusters() == 1 && r.listed() == nil, true)
+		})
+	}
+	onFake(t, onHost, func(r *rig) {
+		r.up()
+		r.cutStateShort()
+		r.fails(r.tryUp(r.ctx()), "is damaged", "kube-up down")
+		r.refuses(r.everyCommand(r.inProjectNamed("first"))[0], "is on the provider local, not gce")
+		found, err := r.named(clusterName, "").Down(r.ctx())
+		r.must(err)
+		r.equal("down removed it", found && r.clusters() == 0 && r.listed() == nil, true)
+	})
+}
+
+func TestAClusterMadeAgainElsewhereIsAnotherOne(t *testing.T) {
+	onFake(t, inProject, func(r *rig) {
+		r.up()
+		other := r.elsewhere()
+		other.down()
+		other.up()
+		for _, command := range r.everyCommand(r.cluster())[:3] {
+			r.refuses(command, "this computer knows a as cluster", "delete "+filepath.Dir(r.statePath()))
+		}
+		r.must(os.RemoveAll(filepath.Dir(r.statePath())))
+		r.usable()
+	})
+}
+
+func TestRestoreKeepsToTheNamedProvider(t *testing.T) {
+	onBoth(t, func(r *rig) {
+		r.up()
+		path := filepath.Join(r.dir, "backup")
+		r.must(r.cluster().Backup(r.ctx(), path))
+		r.down()
+		other := map[string]string{onHost: inProject, inProject: onHost}[r.provider]
+		r.refuses(func() error { return r.named(clusterName, other).Restore(r.ctx(), path) }, "on the provider "+r.provider+", not "+other)
+		r.must(r.named(clusterName, "").Restore(r.ctx(), path))
+		r.usable()
+	})
+	onFake(t, inProject, func(r *rig) {
+		r.up(project("first"))
+		path := filepath.Join(r.dir, "backup")
+		r.must(r.cluster().Backup(r.ctx(), path))
+		r.down()
+		r.must(r.inProjectNamed("second").Restore(r.ctx(), path))
+		spec := r.settings()
+		r.equal("the projects", []string{spec.GCE.Project, spec.GCE.NetworkProject}, []string{"second", "second"})
+	})
+}
