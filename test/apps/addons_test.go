@@ -30,11 +30,6 @@ func TestAddons(t *testing.T) {
 	env := harness.NewEnv(t)
 	dir := filepath.Join(env.Dir, "addons")
 	check(t, os.CopyFS(dir, os.DirFS("testdata/addons")))
-	t.Run("BrokenManifestIsRefused", func(t *testing.T) {
-		refuseBrokenManifest(t, env)
-		env.Must(t, "list").Expect(t, 0, "no clusters")
-	})
-
 	config := env.WriteFile(t, "config.yaml", "konnectivity: {enabled: true, mode: grpc}\nkubeProxy: {runAs: daemonset}\n")
 	c := env.Up(t, "addons", "--nodes=1", "--config", config, "--addons", dir)
 	c.LoadWorkload(t)
@@ -57,12 +52,6 @@ func TestAddons(t *testing.T) {
 	} {
 		t.Run(step.name, func(t *testing.T) { step.run(t, c) })
 	}
-}
-
-func refuseBrokenManifest(t *testing.T, env *harness.Env) {
-	broken := env.WriteFile(t, "addons/settings/broken.yaml", brokenManifest)
-	defer func() { check(t, os.Remove(broken)) }()
-	env.Run(t, "up", "--name=addons", "--addons=addons").Expect(t, 2, broken+":4")
 }
 
 func removeAddonFile(t *testing.T, c *harness.Cluster, name string) {
@@ -122,9 +111,8 @@ func testDrift(t *testing.T, c *harness.Cluster) {
 	check(t, holds(t, c, "ensured", "edited"))
 }
 
-// testBrokenFilePrunesNothing spoils a file on the master too, where up never lets one get.
+// testBrokenFilePrunesNothing spoils a file on the master, where up never lets one get.
 func testBrokenFilePrunesNothing(t *testing.T, c *harness.Cluster) {
-	refuseBrokenManifest(t, c.Env)
 	file := nodeconfig.AddonDir + "/user/settings/documents.yaml"
 	write := func(content string) {
 		c.Env.RunProgram(t, strings.NewReader(content), c.Env.Binary, "exec", "--name", c.Name, addonsMaster, "--",

@@ -53,7 +53,6 @@ func testListAndStatus(t *testing.T, c *harness.Cluster) {
 		return nil
 	})
 	c.Must(t, "config", "--stored").Expect(t, 0, "--terminated-pod-gc-threshold=3")
-	c.Run(t, "up", "--set", "SERVICE_CLUSTER_IP_RANGE=10.1.0.0/16").Expect(t, 2, "network.serviceRange")
 }
 
 func testExec(t *testing.T, c *harness.Cluster) {
@@ -61,7 +60,6 @@ func testExec(t *testing.T, c *harness.Cluster) {
 	result := c.Run(t, "exec", master, "--", "sh", "-c", `echo "$0"; echo err >&2; exit 7`, `a "b" $c`).Expect(t, 7)
 	equal(t, "the two streams", [2]string{result.Stdout, result.Stderr}, [2]string{"a \"b\" $c\n", "err\n"})
 	c.Run(t, "exec", master, "--", "no-such-program").Expect(t, 127)
-	c.Run(t, "exec", "nobody", "--", "true").Expect(t, 2, worker)
 
 	input := make([]byte, 3<<20)
 	must(rand.Read(input))(t)

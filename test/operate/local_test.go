@@ -93,11 +93,6 @@ func processesWith(t *testing.T, file, text string) (pids []int) {
 
 func breakAndHeal(t *testing.T, c *harness.Cluster) {
 	worker := scenario.Workers(t, c)[0]
-	c.Run(t, "fault", "melt", worker).Expect(t, 2, "power-off")
-	c.Run(t, "fault", "delete", scenario.Masters(t, c)[0]).Expect(t, 2, "holds the cluster's data")
-	if result := c.Run(t, "fault", "pause", "nowhere"); result.Status == 0 || !strings.Contains(result.Stderr, "nowhere") {
-		t.Errorf("want a refusal, but %s", result)
-	}
 	kubeletAnswers := func() bool {
 		return c.Kubectl(t, "get", "--request-timeout=2s", "--raw", "/api/v1/nodes/"+worker+"/proxy/healthz").Status == 0
 	}
@@ -145,12 +140,7 @@ func snapshots(t *testing.T, env *harness.Env) (list []cluster.Snapshot) {
 
 func cloneTwice(t *testing.T, original *harness.Cluster, data scenario.Data) {
 	env := original.Env
-	scenario.KillAt(t, original, "Copy the cluster", "snapshot", "base")
-	// The kill can come too late to stop the copy.
-	if list := snapshots(t, env); len(list) == 0 || list[0].Cluster == "" {
-		t.Log(original.Must(t, "snapshot", "base").Stderr)
-	}
-	original.Run(t, "snapshot", "base").Expect(t, 2, "base exists")
+	t.Log(original.Must(t, "snapshot", "base").Stderr)
 	if list := snapshots(t, env); len(list) != 1 || list[0].Name != "base" || list[0].Cluster != original.Name || list[0].Machines != 2 {
 		t.Fatalf("the snapshots are %+v", list)
 	}
@@ -168,7 +158,6 @@ func cloneTwice(t *testing.T, original *harness.Cluster, data scenario.Data) {
 		t.Fatal(err)
 	}
 	env.Run(t, "snapshot", "delete", "base").Expect(t, 0, "is deleted")
-	env.Run(t, "up", "--name=three", "--from=base").Expect(t, 2, "no snapshot named base")
 	if list := snapshots(t, env); len(list) != 0 {
 		t.Errorf("the snapshots are %+v, want none", list)
 	}

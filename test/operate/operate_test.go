@@ -54,7 +54,6 @@ func TestLife(t *testing.T) {
 	})
 	c.step("NewPodRanges", func(t *testing.T) { swapPodRanges(t, c.Cluster) })
 	c.step("SlowAddon", func(t *testing.T) { startWithSlowAddon(t, c.Cluster) })
-	c.step("Trace", func(t *testing.T) { traceBoot(t, c.Cluster) })
 	c.step("Faults", func(t *testing.T) { breakAndHeal(t, c.Cluster) })
 	c.step("Clones", func(t *testing.T) { cloneTwice(t, c.Cluster, c.data) })
 	c.step("Renew", func(t *testing.T) { c.Cluster = scenario.Renew(t, c.Cluster) })

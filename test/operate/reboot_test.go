@@ -33,11 +33,13 @@ spec:
 `
 
 // startWithSlowAddon checks that start does not take an addon's stored health for its present one.
+// The boot also gives a trace to check.
 func startWithSlowAddon(t *testing.T, c *harness.Cluster) {
 	dir := filepath.Dir(c.Env.WriteFile(t, "slow/slow.yaml", slowAddon))
 	c.Must(t, "up", "--addons="+dir)
 	c.Must(t, "stop")
-	c.Must(t, "start")
+	trace := filepath.Join(t.TempDir(), "trace.json")
+	c.Must(t, "start", "--trace="+trace)
 	pods, err := c.Client.CoreV1().Pods(metav1.NamespaceDefault).List(t.Context(), metav1.ListOptions{LabelSelector: "app=slow"})
 	if err != nil || len(pods.Items) != 1 {
 		t.Fatalf("the addon's pods are %v: %v", pods, err)
@@ -45,6 +47,7 @@ func startWithSlowAddon(t *testing.T, c *harness.Cluster) {
 	if status := pods.Items[0].Status.ContainerStatuses[0]; !status.Ready || status.RestartCount == 0 {
 		t.Errorf("start returned while the addon's container was %+v", status)
 	}
+	checkTrace(t, c, trace)
 	c.Must(t, "up", "--addons=")
 }
 
@@ -81,11 +84,8 @@ func swapPodRanges(t *testing.T, c *harness.Cluster) {
 	c.Probe(t, c.Namespace(t))
 }
 
-// traceBoot checks that a trace shows the steps of the driver and of every machine.
-func traceBoot(t *testing.T, c *harness.Cluster) {
-	path := filepath.Join(t.TempDir(), "trace.json")
-	c.Must(t, "stop")
-	c.Must(t, "up", "--trace="+path)
+// checkTrace wants the steps of the driver and of every machine.
+func checkTrace(t *testing.T, c *harness.Cluster, path string) {
 	var trace struct {
 		TraceEvents []struct {
 			Name, Ph string

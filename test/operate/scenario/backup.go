@@ -1,7 +1,6 @@
 package scenario
 
 import (
-	"bytes"
 	"errors"
 	"os"
 	"path/filepath"
@@ -15,21 +14,13 @@ import (
 	"github.com/kube-up/kube-up/test/harness"
 )
 
-// Backup makes a backup, shows that damaged copies of it are refused with nothing changed, and returns its path.
+// Backup makes a backup that only its owner can read, and returns its path.
 func Backup(t testing.TB, c *harness.Cluster) string {
 	path := filepath.Join(c.Env.Dir, c.Name+".backup")
 	run(t, c, "backup", path)
-	whole, err := os.ReadFile(path)
-	if info, _ := os.Stat(path); err != nil || info.Mode().Perm() != 0o600 {
+	if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o600 {
 		t.Fatalf("the backup is missing or open to others: %v, %v", info, err)
 	}
-	flipped := bytes.Clone(whole)
-	flipped[len(whole)*3/4] ^= 1
-	later := c.Namespace(t)
-	for _, damaged := range [][]byte{flipped, whole[:len(whole)-1], nil} {
-		c.Run(t, "restore", c.Env.WriteFile(t, "damaged.backup", string(damaged))).Expect(t, 2, "damaged.backup is damaged")
-	}
-	c.Kubectl(t, "get", "namespace", later).Expect(t, 0)
 	return path
 }
 

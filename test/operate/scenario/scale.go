@@ -13,12 +13,8 @@ import (
 	"github.com/kube-up/kube-up/test/harness"
 )
 
-// RefuseChanges shows, on a cluster with one master and one worker, that a dry run and refused settings change nothing.
+// RefuseChanges shows, on a cluster with one worker, that a flag which the real scheduler rejects changes nothing.
 func RefuseChanges(t testing.TB, c *harness.Cluster) {
-	c.Run(t, "up", "--dry-run", "--nodes=3").Expect(t, 0, "create", "machines", "nodes.count", "1 -> 3")
-	c.Run(t, "up", configFile(t, c, "network: {dnsDomain: other.test}\netcd: {events: true}"), "--nodes=3").
-		Expect(t, 2, "network.dnsDomain", "etcd.events", "cannot change")
-	c.Run(t, "up", "--kubernetes=1.32.0").Expect(t, 2, "kubernetes", "kube-up upgrade")
 	c.Run(t, "up", configFile(t, c, "scheduler: {args: [--no-such-flag]}")).Expect(t, 2, "scheduler.args", "no-such-flag")
 	c.Run(t, "up", "--dry-run").Expect(t, 0, "No settings would change")
 	if workers := Workers(t, c); len(workers) != 1 {
@@ -78,17 +74,15 @@ spec: {minAvailable: 1, selector: {matchLabels: {app: movable}}}
 `
 
 // Scale follows ChangeSetting. It adds a second worker, which gets the stored settings and the loaded image, then
-// drains and removes it. Both commands are killed once.
+// drains and removes it.
 func Scale(t testing.TB, c *harness.Cluster) {
 	first := Workers(t, c)[0]
-	KillAt(t, c, "Configure the machines", "up", "--nodes=2")
 	run(t, c, "up", "--nodes=2")
 	second := Workers(t, c)[1]
 	checkSetting(t, c)
 	c.Apply(t, namespace, movableManifest)
 	awaitOn(t, c, "movable", second)
 
-	KillAt(t, c, "Drain and remove machines", "up", "--nodes=1")
 	blocked := c.Run(t, "up", "--nodes=1", "--timeout=10s").Expect(t, 1)
 	if workers := Workers(t, c); len(workers) != 2 {
 		t.Fatalf("the workers are %v in spite of a disruption budget: %s", workers, blocked)

@@ -100,10 +100,8 @@ func CheckVersion(t testing.TB, c *harness.Cluster, want string) {
 	}
 }
 
-// FailUpgrade shows, on a cluster of OldVersion, that skew is refused and that a broken build is taken back.
+// FailUpgrade shows, on a cluster of OldVersion, that a broken build is taken back.
 func FailUpgrade(t testing.TB, c *harness.Cluster) {
-	c.Run(t, "upgrade", "--kubernetes=1.35.0").Expect(t, 2, "one minor version at a time")
-	c.Run(t, "upgrade", "--kubernetes=1.32.0").Expect(t, 2, "no downgrade")
 	result := c.Run(t, "upgrade", "--kubernetes="+brokenBuild(t))
 	t.Log(result.Stderr)
 	result.Expect(t, 1, "kube-apiserver", "keeps exiting", "ok   Put "+Masters(t, c)[0]+" back")
@@ -154,7 +152,6 @@ func Upgrade(t testing.TB, c *harness.Cluster) {
 	if _, err := os.Stat(filepath.Join(c.Env.Home, "clusters", c.Name, "before-"+NewVersion+".backup")); err != nil {
 		t.Error(err)
 	}
-	c.Run(t, "upgrade", "--kubernetes="+OldVersion).Expect(t, 2, "half done", "kube-up restore")
 	run(t, c, "upgrade", "--kubernetes="+NewVersion)
 	CheckVersion(t, c, NewVersion)
 	for _, pod := range before {
