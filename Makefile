@@ -91,6 +91,8 @@ release: build
 lint:
 	@hack/setup.sh go lint
 	golangci-lint run
+	go mod tidy -diff
+	go -C test/gce/ccm mod tidy -diff
 	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
 
 # The driver also runs on macOS and on Arm.
