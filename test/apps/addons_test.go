@@ -39,7 +39,7 @@ func TestAddons(t *testing.T) {
 	}{
 		{"Formats", testFormats},
 		{"Drift", testDrift},
-		{"KubeProxyAsDaemonSet", testKubeProxyAsDaemonSet},
+		{"KubeProxyAsDaemonSet", func(t *testing.T, c *harness.Cluster) { testKubeProxy(t, c, "DaemonSet") }},
 		{"Mesh", testMesh},
 		{"KonnectivityGRPC", func(t *testing.T, c *harness.Cluster) { testTunnel(t, c, "grpc") }},
 		{"BrokenFilePrunesNothing", testBrokenFilePrunesNothing},
@@ -49,6 +49,8 @@ func TestAddons(t *testing.T) {
 		{"ChangedSettings", testChangedSettings},
 		{"KonnectivityHTTPConnect", func(t *testing.T, c *harness.Cluster) { testTunnel(t, c, "http-connect") }},
 		{"MeshIsPruned", testMeshIsPruned},
+		// This is last, since its mirror pods can take a minute to appear.
+		{"KubeProxyAsStaticPod", func(t *testing.T, c *harness.Cluster) { testKubeProxy(t, c, "Node") }},
 	} {
 		t.Run(step.name, func(t *testing.T) { step.run(t, c) })
 	}
@@ -140,10 +142,13 @@ func testFailingAddonBlocksNoOther(t *testing.T, c *harness.Cluster) {
 	defer removeAddonFile(t, c, "b-invalid.yaml")
 
 	c.Run(t, "up").Expect(t, 1, "cannot become usable", ".yaml:1")
-	check(t, holds(t, c, "sound", "applied"))
-	if sound := addonStatus(t, c, "user/sound.yaml"); !sound.Healthy {
-		t.Errorf("the sound addon is %+v", sound)
-	}
+	// up gives up at the first rejection, which may come before the sound addon's turn.
+	harness.Eventually(t, "the sound addon", func() error {
+		if sound := addonStatus(t, c, "user/sound.yaml"); !sound.Healthy {
+			return fmt.Errorf("it is %+v", sound)
+		}
+		return holds(t, c, "sound", "applied")
+	})
 	for name, cause := range map[string]string{"user/a-typo.yaml": "dada", "user/b-invalid.yaml": "70000"} {
 		harness.Eventually(t, name+" to be rejected", func() error {
 			if status := addonStatus(t, c, name); !status.Rejected || !strings.Contains(status.Message, name+":1") || !strings.Contains(status.Message, cause) {
@@ -198,8 +203,8 @@ func testCommands(t *testing.T, c *harness.Cluster) {
 	c.Run(t, "addons", "enable", "dashboard").Expect(t, 2, "dashboard", "metrics-server")
 }
 
-func testKubeProxyAsDaemonSet(t *testing.T, c *harness.Cluster) {
-	wantKubeProxies(t, c, "DaemonSet")
+func testKubeProxy(t *testing.T, c *harness.Cluster, owner string) {
+	wantKubeProxies(t, c, owner)
 	c.Probe(t, c.Namespace(t))
 }
 
@@ -225,6 +230,4 @@ func wantKubeProxies(t *testing.T, c *harness.Cluster, owner string) {
 
 func testChangedSettings(t *testing.T, c *harness.Cluster) {
 	c.Must(t, "up", "--config", c.Env.WriteFile(t, "changes.yaml", "konnectivity: {mode: http-connect}\nkubeProxy: {runAs: static-pod}\n"))
-	wantKubeProxies(t, c, "Node")
-	c.Probe(t, c.Namespace(t))
 }

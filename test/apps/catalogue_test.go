@@ -46,9 +46,15 @@ func testMetrics(t *testing.T, c *harness.Cluster) {
 		}
 		return err
 	})
-	s.kubectl("top", "pods").Expect(t, 0, "busy-")
-	if top := s.kubectl("top", "nodes").Expect(t, 0, "apps-master", worker, smallWorker); strings.Contains(top.Stdout, "unknown") {
-		t.Errorf("a node has no metrics: %s", top)
+	untilResult(t, 0, "busy-", func() harness.Result { return s.kubectl("top", "pods") })
+	// Each node has its figures after two scrapes of its own.
+	for _, node := range []string{"apps-master", worker, smallWorker} {
+		harness.Eventually(t, "the metrics of "+node, func() error {
+			if top := s.kubectl("top", "node", node); top.Status != 0 || strings.Contains(top.Stdout, "unknown") {
+				return fmt.Errorf("%s", top)
+			}
+			return nil
+		})
 	}
 	s.kubectl("delete", "deployment", "busy").Expect(t, 0)
 }

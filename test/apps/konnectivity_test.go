@@ -52,8 +52,10 @@ func TestKonnectivityWithSeveralMasters(t *testing.T) {
 		if master.Pool != config.MasterPool {
 			continue
 		}
-		c.Must(t, "exec", master.Name, "--", "curl", "-sS", "http://127.0.0.1:8134/metrics").
-			Expect(t, 0, fmt.Sprintf("\nkonnectivity_network_proxy_server_ready_backend_connections %d\n", len(machines)))
+		// An agent is ready with its first server, and finds the others in its own time.
+		untilResult(t, 0, fmt.Sprintf("\nkonnectivity_network_proxy_server_ready_backend_connections %d\n", len(machines)), func() harness.Result {
+			return c.Run(t, "exec", master.Name, "--", "curl", "-sS", "http://127.0.0.1:8134/metrics")
+		})
 		server := fmt.Sprintf("--server=https://%s:%d", master.Address, nodeconfig.APIServerPort)
 		c.Must(t, "exec", "--network", "--", env.Binary, "kubectl", "--name", c.Name, "--", server, "get", "--raw=/api/v1/nodes/tunnels-minion-1/proxy/healthz").
 			Expect(t, 0, "ok")

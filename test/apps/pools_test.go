@@ -72,7 +72,7 @@ func testSizesAreEnforced(t *testing.T, c *harness.Cluster) {
 	s.create(pod{name: "too-large", node: smallWorker, args: hungry})
 	const killed = 128 + 9
 	status := c.AwaitPod(t, s.name, "too-large", corev1.PodFailed).Status
-	if len(status.ContainerStatuses) == 0 || status.ContainerStatuses[0].State.Terminated.ExitCode != killed {
+	if len(status.ContainerStatuses) == 0 || status.ContainerStatuses[0].State.Terminated == nil || status.ContainerStatuses[0].State.Terminated.ExitCode != killed {
 		t.Errorf("want the kernel to kill the pod, but its status is %s", status.String())
 	}
 }

@@ -200,7 +200,7 @@ func (c *cluster) inspectMachines(t *testing.T) {
 func (c *cluster) checkFirewalls(t *testing.T) {
 	worker := c.workers()[0]
 	nic := worker.NetworkInterfaces[0]
-	c.run(t, "exec", master, "--", "curl", "-fsS", "-m2", "http://"+nic.NetworkIP+":10256/healthz")
+	c.run(t, "exec", master, "--", "curl", "-fsS", "-m60", "http://"+nic.NetworkIP+":10256/healthz")
 	if body, err := get("http://" + nic.AccessConfigs[0].NatIP + ":10256/healthz"); err == nil {
 		t.Errorf("kube-proxy answers the outside: %s", body)
 	}

@@ -102,7 +102,11 @@ func (c *cluster) loseMaster(t *testing.T) {
 	}
 	// A new pod needs the controllers, the scheduler and a kubelet that has found another master.
 	before, _ := c.awaitWeb(t)
-	c.await(t, anything, "delete", "pod", before[0], "--wait=false")
+	eventually(t, func() error {
+		// A call whose answer was lost may have deleted it.
+		_, err := c.kubectl("delete", "pod", before[0], "--wait=false", "--ignore-not-found")
+		return err
+	})
 	eventually(t, func() error {
 		if now, _ := c.awaitWeb(t); now[0] == before[0] {
 			return fmt.Errorf("%s has not been replaced", before[0])

@@ -3,6 +3,7 @@
 package legacy
 
 import (
+	"errors"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -78,8 +79,18 @@ func checkAlphaFeatures(t *testing.T, c *harness.Cluster) {
 }
 
 func checkScalability(t *testing.T, c *harness.Cluster) {
-	c.Kubectl(t, "get", "pods", "-n", "kube-system", "-o", "yaml").Expect(t, 0,
-		"--max-requests-inflight=80", "--delete-collection-workers=16", "--enable-pprof", "--kube-api-qps=100", "--metrics-bind-address=0.0.0.0", "gctrace=1")
+	// Mirror pods can lag a minute behind what runs.
+	harness.Eventually(t, "the mirror pods", func() error {
+		pods := c.Kubectl(t, "get", "pods", "-n", "kube-system", "-o", "yaml").Expect(t, 0).Stdout
+		for _, want := range []string{
+			"--max-requests-inflight=80", "--delete-collection-workers=16", "--enable-pprof", "--kube-api-qps=100", "--metrics-bind-address=0.0.0.0", "gctrace=1",
+		} {
+			if !strings.Contains(pods, want) {
+				return errors.New("none has " + want)
+			}
+		}
+		return nil
+	})
 	c.Kubectl(t, "get", "nodes", "-l", "node.kubernetes.io/node-exporter-ready=true").Expect(t, 0, c.Name+"-master")
 }
 
