@@ -29,10 +29,11 @@ const roundsInASequence = 4
 func TestModel(t *testing.T) {
 	t.Parallel()
 	const shards = 4
+	count := either(testing.Short(), *sequences/25, *sequences)
 	for shard := range shards {
 		t.Run(fmt.Sprint("shard ", shard), func(t *testing.T) {
 			t.Parallel()
-			for seed := *firstSeed + shard; seed < *firstSeed+*sequences && !t.Failed(); seed += shards {
+			for seed := *firstSeed + shard; seed < *firstSeed+count && !t.Failed(); seed += shards {
 				random := rand.New(rand.NewPCG(uint64(seed), 0))
 				onFake(t, pick(random, onHost, onHost, inProject), func(r *rig) {
 					s := &sequence{rig: r, random: random, possible: []model{{}}}
@@ -183,13 +184,6 @@ func (s *sequence) round(commands ...command) {
 	if s.model.phase == converged {
 		s.checkMachines()
 	}
-}
-
-func either[T any](first bool, a, b T) T {
-	if first {
-		return a
-	}
-	return b
 }
 
 // hazards returns a context whose calls take their time, if others run beside it, and that may be killed.

@@ -320,7 +320,7 @@ func killedWhen(ctx context.Context, now func(call string) bool) context.Context
 // killEverywhere kills a command at each of its calls in turn, each time in a new world, and then has after look.
 func killEverywhere(t *testing.T, provider string, prepare func(*rig), command func(*rig, context.Context) error, after func(*rig)) {
 	t.Helper()
-	for turn, killed := 1, true; killed && !t.Failed(); turn++ {
+	for turn, killed := 1, true; killed && !t.Failed(); turn += either(testing.Short(), 13, 1) {
 		onFake(t, provider, func(r *rig) {
 			defer func() {
 				if r.Failed() {
@@ -339,3 +339,11 @@ func killEverywhere(t *testing.T, provider string, prepare func(*rig), command f
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+func either[T any](first bool, a, b T) T {
+	if first {
+		return a
+	}
+	return b
+}
+
