@@ -93,6 +93,9 @@ func (s *session) stateOfClone(ctx context.Context, source state.Dir) (*state.St
 	} else if err != nil {
 		return nil, err
 	}
+	if err := refuseNewerLevel("from", "snapshot "+source.Name(), st.AgentLevel); err != nil {
+		return nil, err
+	}
 	original := st.Spec
 	s.kind.Rename(&st.Spec, s.Spec.Name)
 	for _, change := range specdiff.Changes(original, st.Spec) {

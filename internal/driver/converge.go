@@ -34,11 +34,12 @@ func (s *session) converge(ctx context.Context) error {
 	return errors.Join(err, s.shortfall)
 }
 
-func (s *session) bootSteps() (steps []step) {
+func (s *session) bootSteps() []step {
+	steps := []step{{"", s.raiseLevel}}
 	if s.state.NeedsReboot {
 		steps = append(steps, step{"Stop the machines for the restore", s.stopForRestore})
 	}
-	return append(steps, step{"", s.copyFiles}, step{"Prepare the network", s.prepareNetwork}, step{"Start the machines", s.startMachines})
+	return append(steps, step{"", s.copyFiles}, step{"Prepare the network", s.prepareNetwork}, step{"", s.replaceAgents}, step{"Start the machines", s.startMachines})
 }
 
 // copyFiles reads the files of a cluster that was stored without copies of them.
@@ -119,7 +120,7 @@ func (s *session) apply(ctx context.Context, machines ...cloud.Machine) error {
 			mu.Lock()
 			defer mu.Unlock()
 			if err != nil {
-				problems = append(problems, health.Problem{Machine: machine.Name, Message: "its agent does not answer: " + err.Error()})
+				problems = append(problems, sendProblem(machine, err))
 			} else {
 				pending = filter(pending, func(other cloud.Machine) bool { return other.ID != machine.ID })
 			}
@@ -138,6 +139,9 @@ func (s *session) send(ctx context.Context, machine cloud.Machine) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*s.patience())
 	defer cancel()
 	agent, err := s.agent(ctx, machine)
+	if err == nil {
+		err = s.requireLevel(ctx, machine, agent)
+	}
 	if err != nil {
 		return err
 	}

@@ -23,6 +23,8 @@ type Need struct {
 	Spec     config.Spec
 	// Kept, if it has programs, is what the user's own build gave when it was last read, and stands in for it.
 	Kept state.Release
+	// OnlyAgent asks for no more than kube-up itself.
+	OnlyAgent bool
 }
 
 // obtain gets the programs that a spec needs, as the caller, and has them check the spec's flags.
@@ -32,6 +34,10 @@ func obtain(ctx context.Context, need Need) (release state.Release, err error) {
 		return release, refusal("environment", "%v", err)
 	}
 	options.Arch = need.Provider.Architecture(need.Spec)
+	if need.OnlyAgent {
+		agent, err := components.Agent(ctx, options)
+		return state.Release{Programs: []cloud.Program{agent}}, err
+	}
 	options.OwnBuild = components.Set{KubernetesVersion: need.Kept.Kubernetes, Programs: need.Kept.Programs}
 	set, err := components.Obtain(ctx, options, need.Spec)
 	if err != nil {

@@ -34,6 +34,9 @@ func (c *Cluster) Restore(ctx context.Context, path string) error {
 	if err != nil {
 		return refusal("backup", "%v", err)
 	}
+	if err := refuseNewerLevel("backup", path, saved.AgentLevel); err != nil {
+		return err
+	}
 	if asked := c.spec.Provider; asked != "" && asked != saved.Spec.Provider {
 		return refusal("provider", "%s is a backup of a cluster on the provider %s, not %s: a backup is restored on its own provider", path, saved.Spec.Provider, asked)
 	}

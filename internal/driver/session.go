@@ -37,6 +37,8 @@ type session struct {
 	mu     sync.Mutex
 	agents map[string]*agentapi.Client
 	keys   map[string]string
+	// replacing lets one agent be replaced at a time.
+	replacing sync.Mutex
 }
 
 func open(ctx context.Context, d *Driver, t target, needs access) (s *session, err error) {

@@ -178,6 +178,9 @@ func (s *session) store(ctx context.Context, w wanted) (err error) {
 	}
 	s.supersedeMarks(st.Spec, w.Spec)
 	st.Spec, st.Addons, st.Files = w.Spec, w.Addons, w.Files
+	if err := s.raiseLevel(ctx); err != nil {
+		return err
+	}
 	if err := s.addPrograms(ctx, w.Release.Programs); err != nil {
 		return err
 	}

@@ -77,6 +77,9 @@ func checkSkew(from, to string) error {
 var upgradeOperation = define("upgrade", changes|outlasts, (*session).upgrade)
 
 func (s *session) upgrade(ctx context.Context, wanted state.Upgrade, _ stream.IO) (_ none, err error) {
+	if err := s.inTime(ctx, s.raiseLevel); err != nil {
+		return none{}, err
+	}
 	if wanted.Release.Programs, err = s.upgradedPrograms(wanted.Release.Programs); err != nil {
 		return none{}, err
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/kube-up/kube-up/internal/driver/components"
 	"github.com/kube-up/kube-up/pkg/config"
 	"github.com/kube-up/kube-up/test/gcesim/vms"
+	"github.com/kube-up/kube-up/test/harness"
 )
 
 // TestMain fetches and builds what the tests need, and then runs them where they can reach nothing.
@@ -91,6 +92,10 @@ func prepare() ([]string, error) {
 	if err := build("ccm", controllers); err != nil {
 		return nil, err
 	}
+	released, err := harness.BuildReleased()
+	if err != nil {
+		return nil, err
+	}
 	// The cache is that of local clusters, which the other tests have filled.
 	options, err := components.OptionsFromEnv(components.ForThisHost)
 	if err == nil {
@@ -103,13 +108,16 @@ func prepare() ([]string, error) {
 			_, err = components.Obtain(context.Background(), options, spec)
 		}
 	}
-	return []string{"KUBE_UP_CACHE=" + options.CacheDir, controllersVariable + "=" + controllers}, err
+	return []string{"KUBE_UP_CACHE=" + options.CacheDir, controllersVariable + "=" + controllers, releasedVariable + "=" + released}, err
 }
 
 // oldKubernetes is what the upgrade starts from.
 const oldKubernetes = "1.33.4"
 
-const controllersVariable = "GCE_CLOUD_CONTROLLER_MANAGER"
+const (
+	controllersVariable = "GCE_CLOUD_CONTROLLER_MANAGER"
+	releasedVariable    = "RELEASED_KUBE_UP"
+)
 
 // build leaves a program alone if it is up to date.
 func build(dir, output string) error {

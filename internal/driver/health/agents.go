@@ -43,6 +43,9 @@ func (c *Cluster) Failures(ctx context.Context) []Problem {
 	})
 }
 
+// Failing reports whether a component kept exiting when the machine was last looked at.
+func (c *Cluster) Failing(machine cloud.Machine) bool { return c.status(machine.Name).Failure != nil }
+
 // Probes has every machine try its static pods, kube-proxy and cluster DNS.
 func (c *Cluster) Probes(ctx context.Context) []Problem { return c.each(ctx, c.watched(), c.probe) }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/kube-up/kube-up/internal/base/files"
 	"github.com/kube-up/kube-up/internal/cloud"
 	"github.com/kube-up/kube-up/internal/driver/drain"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 	"github.com/kube-up/kube-up/internal/wire/pki"
 	"github.com/kube-up/kube-up/pkg/config"
 )
@@ -45,6 +46,9 @@ type State struct {
 	Founders         int   `json:"founders"`
 	CertificateEpoch int   `json:"certificateEpoch,omitempty"`
 	RestoreRevision  int64 `json:"restoreRevision,omitempty"`
+
+	// AgentLevel is the nodeconfig.Level of the kube-up among the programs. Running agents may lag behind it.
+	AgentLevel int `json:"agentLevel,omitempty"`
 
 	// Usable is set once the cluster has been.
 	Usable bool `json:"usable,omitempty"`
@@ -90,7 +94,7 @@ func New(spec config.Spec) (*State, error) {
 	roots, err := pki.NewRoots(now)
 	return &State{
 		Version: Version, ID: strings.ToLower(rand.Text()[:16]), Created: now.UTC().Truncate(time.Second),
-		Spec: spec, Roots: roots, Founders: spec.Masters.Count,
+		Spec: spec, Roots: roots, Founders: spec.Masters.Count, AgentLevel: nodeconfig.Level,
 	}, err
 }
 
