@@ -14,6 +14,7 @@ import (
 	"github.com/kube-up/kube-up/internal/cloud"
 	"github.com/kube-up/kube-up/internal/wire/agentapi"
 	"github.com/kube-up/kube-up/internal/wire/imagetags"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
@@ -44,6 +45,8 @@ func (c *Cluster) answerAsAgent(m *Machine, request *http.Request, body []byte) 
 		return nil, nil
 	case agentapi.PathApply:
 		return nil, c.apply(m, body)
+	case agentapi.PathExec:
+		return execStream{m}, nil
 	case agentapi.PathTail:
 		return "the last line of " + request.FormValue("component"), nil
 	case agentapi.PathLogs:
@@ -84,11 +87,11 @@ func (c *Cluster) answerAsMaster(m *Machine, request *http.Request, body []byte)
 }
 
 func (c *Cluster) status(m *Machine) agentapi.Status {
-	status := agentapi.Status{Booted: m.Booted, KubeletStarted: m.Booted}
+	status := agentapi.Status{Level: m.Level, Booted: m.Booted, KubeletStarted: m.Booted}
 	switch component := c.crashing(m); {
 	case component != "":
 		status.Failure = &agentapi.Problem{Component: component, Message: "keeps exiting"}
-	case !c.serves(m) || !c.APIUp():
+	case !c.serves(m) || !c.APIUp() || m.restarting():
 		status.Waiting = &agentapi.Problem{Component: "kube-apiserver", Message: "does not answer"}
 	default:
 		status.Applied = m.Stored.Config.Generation
@@ -107,6 +110,9 @@ func (c *Cluster) apply(m *Machine, body []byte) error {
 		return errors.New("the config is for another cluster or pool")
 	case gets.Generation < had.Generation:
 		return fmt.Errorf("the machine has a newer config (generation %d) than this driver's state (%d)", had.Generation, gets.Generation)
+	case m.Level == 0 && m.onlyFetches(apply):
+	case m.Level != nodeconfig.Level:
+		c.world.offend("the agent of %s, of level %d, got a config", m.Name, m.Level)
 	case gets.Generation == had.Generation && !reflect.DeepEqual(had, gets):
 		c.world.offend("%s got two configs of generation %d", m.Name, gets.Generation)
 	case !isMaster(m) && (apply.Roots != nil || apply.Private.Addons != nil):

@@ -31,6 +31,8 @@ type Cluster struct {
 	Files   map[string][]byte
 	State   []byte
 	Objects Objects
+	// Replaced names the machines whose agents were replaced in place, in order.
+	Replaced []string
 }
 
 // Objects are what etcd holds.
@@ -55,6 +57,9 @@ type Machine struct {
 	Hung   bool
 	Booted time.Time
 	Boots  int
+	// Level is that of the running agent, and Replaced when it took another's place.
+	Level    int
+	Replaced time.Time
 	// Stored is what the agent keeps.
 	Stored agentapi.Apply
 	// Staged holds etcd snapshots by revision.
@@ -100,17 +105,22 @@ func (c *Cluster) serves(m *Machine) bool {
 	return m.State == cloud.Running && !m.Partitioned && (!isMaster(m) || m.Stored.Roots != nil) && c.crashing(m) == ""
 }
 
-// boot does what an agent does first: it takes the newer of two configs, and then a staged restore that this names.
-func (c *Cluster) boot(m *Machine) {
-	m.State, m.Booted = cloud.Running, time.Now()
-	m.Boots++
-	var fromMetadata nodeconfig.NodeConfig
+// takeMetadata does what an agent does first: it takes the newer of two configs. It returns that of the metadata.
+func (c *Cluster) takeMetadata(m *Machine) (fromMetadata nodeconfig.NodeConfig) {
 	if err := json.Unmarshal(c.Metadata[m.Pool], &fromMetadata); err != nil {
 		c.world.offend("%s boots with no config: %v", m.Name, err)
 	}
 	if fromMetadata.Generation > m.Stored.Config.Generation || fromMetadata.ClusterID != m.Stored.Config.ClusterID {
 		m.Stored.Config = fromMetadata
 	}
+	return fromMetadata
+}
+
+// boot starts the agent that the metadata names, which takes up a staged restore that its config names.
+func (c *Cluster) boot(m *Machine) {
+	m.State, m.Booted, m.Replaced = cloud.Running, time.Now(), time.Time{}
+	m.Boots++
+	m.Level = levelIn(c.takeMetadata(m))
 	if staged, ok := m.Staged[m.Stored.Config.RestoreRevision]; ok {
 		c.Objects = Objects{}
 		if err := json.Unmarshal(staged, &c.Objects); err != nil {

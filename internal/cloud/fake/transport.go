@@ -31,6 +31,7 @@ func (t transport) RoundTrip(request *http.Request) (_ *http.Response, err error
 			return nil, err
 		}
 	}
+	var exec execStream
 	ctx, status := request.Context(), http.StatusOK
 	err = t.with(ctx, request.Method+" "+t.peer+request.URL.Path, func(c *Cluster) error {
 		result, err := t.handle(c, request, body)
@@ -38,6 +39,7 @@ func (t transport) RoundTrip(request *http.Request) (_ *http.Response, err error
 			refusal.ErrStatus.Kind, refusal.ErrStatus.APIVersion = "Status", "v1"
 			result, err, status = refusal.ErrStatus, nil, int(refusal.ErrStatus.Code)
 		}
+		exec, _ = result.(execStream)
 		var raw bool
 		if reply, raw = result.([]byte); !raw && err == nil {
 			reply, err = json.Marshal(result)
@@ -49,6 +51,8 @@ func (t transport) RoundTrip(request *http.Request) (_ *http.Response, err error
 		return nil, ctx.Err()
 	} else if err != nil {
 		return nil, err
+	} else if exec.machine != nil {
+		return t.serveExec(request, exec.machine), nil
 	}
 	return &http.Response{
 		StatusCode: status, Header: http.Header{"Content-Type": {"application/json"}}, Body: io.NopCloser(bytes.NewReader(reply)), Request: request,

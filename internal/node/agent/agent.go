@@ -40,6 +40,7 @@ type agent struct {
 	containerd, kubelet *daemon
 	images              *imageStore
 	kubeletProgram      string
+	selfProgram         string
 	baseImage           string
 	// converged is when the last whole round ended.
 	converged time.Time

@@ -142,7 +142,7 @@ func (r *round) startKubelet(ctx context.Context) error {
 	if err := r.watchStaticPods(); err != nil {
 		return err
 	}
-	if !r.kubelet.runs(r.output.Kubelet) || r.kubeletMayBeStuck(earlier) || r.etcdChanges(earlier) {
+	if !r.kubelet.runs(r.output.Kubelet) || r.kubeletMayBeStuck(earlier) || r.etcdChanges(earlier) || r.selfChanges() {
 		r.kubelet.stop()
 		if err := r.stopReplacedPods(earlier); err != nil {
 			return err

@@ -67,12 +67,20 @@ func (r *round) etcdChanges(earlier []staticPod) bool {
 	})
 }
 
+// selfChanges reports whether a master has another kube-up, which all its controllers run. A kubelet would take ten
+// seconds more to replace them than to start afresh.
+func (r *round) selfChanges() bool {
+	self, _ := os.Readlink(program(nodeconfig.Self))
+	return r.config.IsMaster() && self != r.selfProgram
+}
+
 // stopReplacedPods ends the static pods that the next kubelet would not know as its own: it would start their
 // successors beside them, on the same ports and into a back-off. Another kubelet program knows none of them.
 func (r *round) stopReplacedPods(earlier []staticPod) error {
 	kubelet, _ := os.Readlink(program("kubelet"))
 	keepSame := kubelet == r.kubeletProgram && !r.etcdChanges(earlier)
 	r.kubeletProgram = kubelet
+	r.selfProgram, _ = os.Readlink(program(nodeconfig.Self))
 	replaced := slices.DeleteFunc(slices.Clone(earlier), func(old staticPod) bool {
 		return keepSame && slices.ContainsFunc(r.watchedPods(), old.same)
 	})

@@ -22,7 +22,7 @@ func (c *Client) Replace(ctx context.Context, level int, next nodeconfig.Program
 	if level > 0 {
 		return discard(c.post(ctx, PathReplace, next))
 	}
-	const notFound = 127
+	const unknownProgram, notFound = 2, 127
 	var output bytes.Buffer
 	takeOver := Exec{Command: []string{path.Join(nodeconfig.ProgramDir, next.SHA256), "internal", "take-over"}}
 	switch status, err := c.Exec(ctx, takeOver, stream.IO{Stderr: &output}); {
@@ -30,6 +30,8 @@ func (c *Client) Replace(ctx context.Context, level int, next nodeconfig.Program
 		return err
 	case status == notFound:
 		return c.fetch(ctx, next)
+	case status == unknownProgram:
+		return fmt.Errorf("%w: the kube-up for the machines is as old as it: give KUBE_UP_AGENT one of this driver's release", ErrIrreplaceable)
 	}
 	return fmt.Errorf("%w: %s", ErrIrreplaceable, bytes.TrimSpace(output.Bytes()))
 }
