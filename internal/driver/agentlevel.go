@@ -114,6 +114,7 @@ func (s *session) replaceAgents(ctx context.Context) error {
 	}
 	// A machine serves with whatever settings it has.
 	s.health.Generation = 0
+	// A killed command may have stopped there.
 	if first > 0 {
 		s.letSettle(ctx, answered[first-1])
 	}
@@ -127,10 +128,12 @@ func (s *session) replaceAgents(ctx context.Context) error {
 	return nil
 }
 
-// letSettle waits for the machine at which a killed command may have stopped. It may also be broken, in a way that
-// only this command's later steps mend.
+// letSettle waits a while for a master that may be starting, or broken in a way that only later steps mend.
 func (s *session) letSettle(ctx context.Context, machine cloud.Machine) {
-	limited, cancel := context.WithTimeout(ctx, min(6*s.patience(), s.Timeout/4))
+	if !isMaster(machine) {
+		return
+	}
+	limited, cancel := context.WithTimeout(ctx, s.Timeout/6)
 	defer cancel()
 	if problems := s.untilServing(limited, machine); problems != nil && ctx.Err() == nil {
 		progress.Warnf(ctx, "going on, although %s", health.Summary(problems))
@@ -140,8 +143,12 @@ func (s *session) letSettle(ctx context.Context, machine cloud.Machine) {
 // replaceAgent returns once the machine serves again, if it served before.
 func (s *session) replaceAgent(ctx context.Context, machine cloud.Machine) error {
 	served := s.health.Serving(ctx, machine) == nil
-	if err := s.bringToLevel(ctx, machine); err != nil || !served {
+	if err := s.bringToLevel(ctx, machine); err != nil {
 		return err
+	}
+	if !served {
+		s.letSettle(ctx, machine)
+		return nil
 	}
 	if problems := s.untilServing(ctx, machine); problems != nil {
 		return s.explain(ctx, errors.Join(errors.New("the new agent does not bring its machine back"), context.Cause(ctx)), problems)
