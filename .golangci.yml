@@ -103,6 +103,14 @@ linters:
           deny:
             - {pkg: github.com/kube-up/kube-up/hack, desc: only tests may use it}
             - {pkg: github.com/kube-up/kube-up/test, desc: only tests may use it}
+        yaml:
+          files:
+            - $all
+            - "!${base-path}/internal/parse/manifest/convert.go"
+            - "!$test"
+          deny:
+            - {pkg: gopkg.in/yaml, desc: use internal/parse/strictyaml}
+            - {pkg: sigs.k8s.io/yaml, desc: use internal/parse/manifest}
         # A new folder may import nothing until it is named here and in the rules of the floors above it.
         no-floor:
           files:

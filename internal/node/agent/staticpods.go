@@ -15,8 +15,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
 
+	"github.com/kube-up/kube-up/internal/parse/manifest"
 	"github.com/kube-up/kube-up/internal/render"
 	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 )
@@ -109,9 +109,9 @@ func (a *agent) adoptStaticPods() {
 	var pods []staticPod
 	paths, _ := filepath.Glob(filepath.Join(nodeconfig.ManifestDir, "*.manifest"))
 	for _, path := range paths {
-		var manifest corev1.Pod
-		if data, err := os.ReadFile(path); err == nil && slices.Contains(a.store.get().Written, path) && yaml.Unmarshal(data, &manifest) == nil {
-			pod := staticPod{name: manifest.Name, annotations: manifest.Annotations}
+		var written corev1.Pod
+		if data, err := os.ReadFile(path); err == nil && slices.Contains(a.store.get().Written, path) && manifest.Unmarshal(data, &written) == nil {
+			pod := staticPod{name: written.Name, annotations: written.Annotations}
 			pod.earlierStarts = pod.starts(a.machine.Name)
 			pods = append(pods, pod)
 		}
