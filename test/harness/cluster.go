@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/kube-up/kube-up/internal/driver/health"
 	"github.com/kube-up/kube-up/pkg/cluster"
 )
 
@@ -99,19 +100,10 @@ func (c *Cluster) AwaitPod(t testing.TB, namespace, name string, phase corev1.Po
 		if pod.Status.Phase == corev1.PodFailed && phase != corev1.PodFailed {
 			t.Fatalf("pod %s failed: %s", name, c.Kubectl(t, "logs", "--namespace", namespace, name))
 		}
-		if pod.Status.Phase != phase || phase == corev1.PodRunning && !isReady(pod) {
+		if pod.Status.Phase != phase || phase == corev1.PodRunning && !health.IsReady(pod) {
 			return fmt.Errorf("its status is %s", pod.Status.String())
 		}
 		return nil
 	})
 	return pod
-}
-
-func isReady(pod *corev1.Pod) bool {
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodReady {
-			return condition.Status == corev1.ConditionTrue
-		}
-	}
-	return false
 }

@@ -63,7 +63,7 @@ func (c *Cluster) addonPods(ctx context.Context) (problems []Problem) {
 	if err != nil {
 		return apiProblem(err)
 	}
-	waiting := slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return isReady(&pod) || !c.survived(&pod) })
+	waiting := slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return IsReady(&pod) || !c.survived(&pod) })
 	if len(waiting) == 0 {
 		return nil
 	}
@@ -84,7 +84,7 @@ func (w workload) needs(pod corev1.Pod, pods []corev1.Pod) bool {
 	owns := func(pod corev1.Pod) bool {
 		return err == nil && pod.Namespace == w.namespace && selector.Matches(labels.Set(pod.Labels))
 	}
-	served := w.oneIsEnough && slices.ContainsFunc(pods, func(other corev1.Pod) bool { return owns(other) && isReady(&other) })
+	served := w.oneIsEnough && slices.ContainsFunc(pods, func(other corev1.Pod) bool { return owns(other) && IsReady(&other) })
 	return owns(pod) && !served
 }
 

@@ -43,7 +43,7 @@ func (c *Cluster) survivors(ctx context.Context) (problems []Problem) {
 		stale := slices.ContainsFunc(pod.Status.ContainerStatuses, func(container corev1.ContainerStatus) bool {
 			return container.State.Running != nil && container.State.Running.StartedAt.Time.Before(c.bootOf(&pod))
 		})
-		if ours := pod.Spec.Containers[0].Image == nodeconfig.BaseImage; stale || ours && !isReady(&pod) {
+		if ours := pod.Spec.Containers[0].Image == nodeconfig.BaseImage; stale || ours && !IsReady(&pod) {
 			problems = append(problems, Problem{
 				Machine: pod.Spec.NodeName, Component: kubelet, Message: "pod " + pod.Namespace + "/" + pod.Name + " has not started again",
 			})
@@ -79,7 +79,8 @@ func (c *Cluster) staticPods(ctx context.Context, machine cloud.Machine) []Probl
 	return slices.DeleteFunc(c.probe(ctx, machine), func(problem Problem) bool { return problem.Component == "coredns" })
 }
 
-func isReady(pod *corev1.Pod) bool {
+// IsReady reports whether a pod has the Ready condition.
+func IsReady(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
 		return condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue
 	})
