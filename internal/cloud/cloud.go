@@ -46,6 +46,9 @@ type Plan struct {
 	Programs []Program
 	// Files holds the content of each of Descriptor.Files, by its path. A provider reads none of the user's files itself.
 	Files map[string][]byte
+	// Masters are those that the last Prepare returned, less the ones removed for good. Each keeps its name and
+	// place, is made again if it is gone, and stays even if Spec counts fewer.
+	Masters []nodeconfig.Master
 }
 
 // Program is a program for the machines, and where its file is on the driver's computer.

@@ -24,6 +24,11 @@ type Surveyor interface {
 	Owned(ctx context.Context) ([]Resource, error)
 }
 
+// DiskKeeper has masters whose data disks can outlive their machines. Ensure attaches them again.
+type DiskKeeper interface {
+	KeepsDisk(ctx context.Context, master string) (bool, error)
+}
+
 // Snapshotter copies a whole cluster to and from a folder.
 type Snapshotter interface {
 	Snapshot(ctx context.Context, dir string) error

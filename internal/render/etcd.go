@@ -62,8 +62,8 @@ func (r *renderer) etcdFlags(instance EtcdInstance) flags.Generated {
 	clientURL, peerURL := httpsURL(r.Machine.Address, instance.ClientPort), httpsURL(r.Machine.Address, instance.PeerPort)
 	members, state := r.etcdMembers(instance)
 	defaults := map[string]string{}
-	if len(r.Config.Cloud.Masters) == 1 {
-		// A lone member has nobody to wait for before it elects itself.
+	if len(r.Config.Cloud.Masters) == 1 && r.Config.Founders > 0 {
+		// A lone member has nobody to wait for before it elects itself. One that others have left is spared the restart.
 		defaults["heartbeat-interval"], defaults["election-timeout"] = "20", "100"
 	}
 	if r.spec.Etcd.UnsafeNoFsync {
@@ -84,11 +84,15 @@ func (r *renderer) etcdFlags(instance EtcdInstance) flags.Generated {
 }
 
 func (r *renderer) etcdMembers(instance EtcdInstance) (members []string, state string) {
-	for _, member := range r.Machine.JoinEtcd {
+	known, state := r.Machine.FoundEtcd, "new"
+	if len(r.Machine.JoinEtcd) > 0 {
+		known, state = r.Machine.JoinEtcd, "existing"
+	}
+	for _, member := range known {
 		members = append(members, member[:strings.LastIndex(member, ":")+1]+strconv.Itoa(int(instance.PeerPort)))
 	}
 	if len(members) > 0 {
-		return members, "existing"
+		return members, state
 	}
 	// Later masters join as learners, so the founders must not wait for their votes.
 	founders := r.Config.Cloud.Masters
@@ -98,5 +102,5 @@ func (r *renderer) etcdMembers(instance EtcdInstance) (members []string, state s
 	for _, master := range founders {
 		members = append(members, master.Name+"="+httpsURL(master.Address, instance.PeerPort))
 	}
-	return members, "new"
+	return members, state
 }

@@ -18,7 +18,7 @@ func Placeholder(spec config.Spec, pool string) Input {
 	public, private := nodeconfig.Split(spec)
 	node := nodeconfig.NodeConfig{
 		Version: nodeconfig.Version, Generation: 1, ClusterID: "placeholder", Pool: pool, Spec: public,
-		KubernetesVersion: config.Default().Kubernetes, Programs: placeholderPrograms(), Cloud: placeholderCloud(spec),
+		KubernetesVersion: config.Default().Kubernetes, Programs: placeholderPrograms(), Cloud: placeholderCloud(spec), Founders: spec.Masters.Count,
 		ClusterCA: placeholderPair(string(pki.Cluster) + " authority").Cert, AgentCA: placeholderPair(string(pki.Agent) + " authority").Cert,
 	}
 	if parsed, err := version.ParseSemantic(spec.Kubernetes); err == nil {

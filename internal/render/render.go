@@ -33,6 +33,8 @@ type Machine struct {
 	ResolvConf string
 	// MetadataHost is the agent's GCE_METADATA_HOST, if it has one.
 	MetadataHost string
+	// FoundEtcd lists, like JoinEtcd, the members with which this master began. It defaults to the config's founders.
+	FoundEtcd []string
 	// JoinEtcd makes a new master join running etcd clusters. It lists the main instance's members, the new one
 	// included, as NAME=PEER_URL; the instance for events gets the same list with its own port.
 	JoinEtcd []string

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -237,6 +238,17 @@ func TestJoinEtcd(t *testing.T) {
 	members, _ := given.Get("initial-cluster")
 	if state, _ := given.Get("initial-cluster-state"); state != "existing" || members != "a=https://10.0.0.1:2381,b=https://10.0.0.2:2381" {
 		t.Errorf("got %s and %s", state, members)
+	}
+}
+
+func TestEtcdKeepsRunningWhenMastersGo(t *testing.T) {
+	input := inputFor(t, config.MasterPool, "masters: {count: 3}")
+	before := staticPods(t, rendered(t, input))[etcdName]
+	members, _ := podFlags(before).Get("initial-cluster")
+	input.Machine.FoundEtcd = strings.Split(members, ",")
+	input.Config.Founders, input.Config.Spec.Masters.Count, input.Config.Cloud.Masters = 0, 1, input.Config.Cloud.Masters[:1]
+	if after := staticPods(t, rendered(t, input))[etcdName]; !reflect.DeepEqual(after, before) {
+		t.Errorf("the pod changed from\n%v\nto\n%v", before, after)
 	}
 }
 

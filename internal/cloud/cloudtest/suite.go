@@ -57,8 +57,10 @@ func Run(t *testing.T, subject Subject) {
 		{"Prepare decides once", s.prepare},
 		{"Ensure makes the machines once", s.create},
 		{"pools grow", s.grow},
+		{"a deleted master comes back in its place", s.replaceMaster},
 		{"Remove shrinks pools", s.shrink},
 		{"a restart keeps disks and addresses", s.restart},
+		{"masters grow again", s.growAgain},
 		{"Destroy leaves nothing", s.destroy},
 	} {
 		if !t.Run(step.name, step.run) {
@@ -155,18 +157,22 @@ func (s *suite) prepare(t *testing.T) {
 	again, err := s.provider().Prepare(t.Context(), s.plan)
 	must(t, err)
 	equal(t, "second Prepare", again, s.network)
+	s.plan.Masters = decided.Masters
 }
 
 // up converges as the driver does, and returns the machines once all run.
 func (s *suite) up(t *testing.T, generation string) (machines []cloud.Machine) {
 	t.Helper()
-	provider := s.provider()
+	provider, count := s.provider(), max(s.plan.Spec.Masters.Count, len(s.plan.Masters))
 	must(t, provider.Check(t.Context(), s.plan))
 	network, err := provider.Prepare(t.Context(), s.plan)
 	must(t, err)
 	equal(t, "server", network.Server, s.network.Server)
 	equal(t, "internal endpoint", network.Cloud.InternalEndpoint, s.network.Cloud.InternalEndpoint)
-	equal(t, "first master", network.Cloud.Masters[0], s.network.Cloud.Masters[0])
+	for i, kept := range s.plan.Masters {
+		equal(t, "kept master", network.Cloud.Masters[i].Name, kept.Name)
+	}
+	s.plan.Masters = network.Cloud.Masters
 	must(t, provider.Ensure(t.Context(), s.plan, map[string][]byte{
 		config.MasterPool: []byte(generation + config.MasterPool), config.DefaultPool: []byte(generation + config.DefaultPool),
 	}))
@@ -182,8 +188,9 @@ func (s *suite) up(t *testing.T, generation string) (machines []cloud.Machine) {
 		masters = append(masters, nodeconfig.Master{Name: m.Name, Address: m.Address})
 		equal(t, m.Name+" is direct", m.Direct, true)
 	}
-	equal(t, "masters", masters, network.Cloud.Masters)
-	equal(t, "number of masters", len(masters), s.plan.Spec.Masters.Count)
+	byName := func(a, b nodeconfig.Master) int { return strings.Compare(a.Name, b.Name) }
+	equal(t, "masters", slices.SortedFunc(slices.Values(masters), byName), slices.SortedFunc(slices.Values(s.plan.Masters), byName))
+	equal(t, "number of masters", len(masters), count)
 	equal(t, "number of workers", len(inPool(machines, config.DefaultPool)), s.plan.Spec.Nodes.Count)
 	return machines
 }
@@ -258,20 +265,52 @@ func (s *suite) grow(t *testing.T) {
 	}
 }
 
+func named(machines []cloud.Machine, name string) cloud.Machine {
+	return machines[slices.IndexFunc(machines, func(m cloud.Machine) bool { return m.Name == name })]
+}
+
+func (s *suite) replaceMaster(t *testing.T) {
+	first := named(s.machines(t), s.plan.Masters[0].Name)
+	expectDisk := func(want bool) {
+		if keeper, ok := s.provider().(cloud.DiskKeeper); ok {
+			kept, err := keeper.KeepsDisk(t.Context(), first.Name)
+			must(t, err)
+			equal(t, "the master has a disk", kept, want)
+		}
+	}
+	expectDisk(true)
+	must(t, s.provider().Remove(t.Context(), first.Name))
+	expectDisk(false)
+	successor := named(s.up(t, "second"), first.Name)
+	equal(t, "the successor has the old id", successor.ID == first.ID, false)
+	s.expectAgent(t, successor, "second", 1)
+}
+
+// shrink keeps the last master, which no provider may count on being the first.
 func (s *suite) shrink(t *testing.T) {
 	before := s.machines(t)
-	masters, workers := inPool(before, config.MasterPool), inPool(before, config.DefaultPool)
+	masters, workers := s.plan.Masters, inPool(before, config.DefaultPool)
+	s.plan.Spec.Masters.Count = 1
+	equal(t, "machines with a lower count of masters", lasting(s.up(t, "second")), lasting(before))
 	s.plan.Spec.Nodes.Count = 2
 	must(t, s.provider().Ensure(t.Context(), s.plan, map[string][]byte{config.MasterPool: []byte("x"), config.DefaultPool: []byte("x")}))
 	equal(t, "machines after Ensure with a lower count", lasting(s.machines(t)), lasting(before))
 
-	s.plan.Spec.Masters.Count = 1
 	for range 2 {
-		must(t, s.provider().Remove(t.Context(), masters[1].Name, masters[2].Name, workers[1].Name))
+		must(t, s.provider().Remove(t.Context(), masters[0].Name, masters[1].Name, workers[1].Name))
 	}
-	want := lasting([]cloud.Machine{masters[0], workers[0], workers[2]})
+	s.plan.Masters = masters[2:]
+	want := lasting([]cloud.Machine{named(before, masters[2].Name), workers[0], workers[2]})
 	equal(t, "machines after Remove", lasting(s.machines(t)), want)
 	equal(t, "machines after Remove and Ensure", lasting(s.up(t, "second")), want)
+}
+
+func (s *suite) growAgain(t *testing.T) {
+	s.plan.Spec.Masters.Count = 3
+	machines := s.up(t, "fourth")
+	for _, added := range s.plan.Masters[1:] {
+		s.expectAgent(t, named(machines, added.Name), "fourth", 1)
+	}
 }
 
 func (s *suite) restart(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/md5"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/kube-up/kube-up/internal/cloud"
@@ -23,9 +24,10 @@ const (
 
 // layout turns a plan into the resources it needs, under the names that kube-up.sh gave them. It does no I/O.
 type layout struct {
-	spec     config.Spec
-	id       string
-	programs []cloud.Program
+	spec        config.Spec
+	id          string
+	programs    []cloud.Program
+	keptMasters []nodeconfig.Master
 
 	project, prefix, region string
 	network, subnet         ref
@@ -39,7 +41,7 @@ type layout struct {
 func newLayout(plan cloud.Plan, project string) *layout {
 	spec, settings := plan.Spec, plan.Spec.GCE
 	l := &layout{
-		spec: spec, id: plan.ID, programs: plan.Programs,
+		spec: spec, id: plan.ID, programs: plan.Programs, keptMasters: plan.Masters,
 		project: project, prefix: spec.Prefix,
 		nodeRange: spec.Network.NodeRange, aliasRange: podRangeName,
 	}
@@ -94,14 +96,19 @@ func (l *layout) zonal(pool config.Pool, k kind, name string) ref {
 func masterTag(prefix string) string { return prefix + "-" + config.MasterPool }
 func workerTag(prefix string) string { return prefix + "-" + config.DefaultPool }
 
-func (l *layout) masterNames() []string {
-	var names []string
-	for i := range l.spec.Masters.Count {
+// masterNames returns the masters that the cluster has, then the first free names up to the count.
+func (l *layout) masterNames() (names []string) {
+	for _, master := range l.keptMasters {
+		names = append(names, master.Name)
+	}
+	for i := 0; len(names) < l.spec.Masters.Count; i++ {
 		name := masterTag(l.prefix)
 		if i > 0 {
 			name += fmt.Sprintf("-%03x", i)
 		}
-		names = append(names, name)
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
 	}
 	return names
 }

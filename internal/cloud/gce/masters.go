@@ -96,8 +96,8 @@ func (l *layout) balancer(internal bool, address string) (service, rule wanted) 
 	return service, rule
 }
 
-// ensureMasters gives a single master the external address itself, and several a balancer. The internal address
-// is always balanced, so that workers never notice that masters were added.
+// ensureMasters gives a single master the external address itself, and several a balancer, which then stays. The
+// internal address is always balanced, so that workers never notice that masters were added.
 func (p *Provider) ensureMasters(ctx context.Context, l *layout, nodeConfig []byte) error {
 	external, err := p.reserve(ctx, l.externalAddress())
 	if err != nil {
@@ -108,7 +108,7 @@ func (p *Provider) ensureMasters(ctx context.Context, l *layout, nodeConfig []by
 	if err != nil {
 		return err
 	}
-	balanced = balanced || l.spec.Masters.Count > 1
+	balanced = balanced || len(l.masterNames()) > 1
 	own := external.String()
 	if balanced {
 		own = ""
@@ -206,11 +206,11 @@ func (p *Provider) balanceExternal(ctx context.Context, l *layout, address strin
 		return err
 	}
 	first := l.zonal(l.masters(), instances, masterTag(l.prefix))
-	vm, err := p.get(ctx, first)
+	vm, found, err := p.find(ctx, first)
 	if err != nil {
 		return err
 	}
-	if nats := vm.NetworkInterfaces[0].AccessConfigs; len(nats) == 0 || nats[0].NatIP != address {
+	if !found || vm.machine().ExternalAddress.String() != address {
 		return p.ensureAll(ctx, rule)
 	}
 	if err := p.mutate(ctx, p.compute.Instances.DeleteAccessConfig(first.project, first.place(), first.name, natName, "nic0").Context(ctx).Do); err != nil {

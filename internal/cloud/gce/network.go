@@ -116,7 +116,7 @@ func (p *Provider) reserveInternal(ctx context.Context, l *layout, decided *node
 		decided.InternalEndpoint, err = p.reserve(ctx, l.internalAddress())
 		return err
 	}}
-	decided.Masters = make([]nodeconfig.Master, l.spec.Masters.Count)
+	decided.Masters = make([]nodeconfig.Master, len(l.masterNames()))
 	for i, name := range l.masterNames() {
 		tasks = append(tasks, func(ctx context.Context) error {
 			address, err := p.reserve(ctx, l.masterAddress(name))

@@ -163,18 +163,30 @@ func (c *client) shrink(ctx context.Context, group ref, names []string) error {
 // removeMasterParts deletes the data disk and the address that outlive a master's instance.
 func (p *Provider) removeMasterParts(ctx context.Context, prefix, master string) error {
 	for k, suffix := range map[kind]string{disks: dataDiskSuffix, addresses: masterAddressSuffix} {
-		parts, err := p.list(ctx, p.project, k, "name eq "+master+suffix)
+		parts, err := p.ownNamed(ctx, prefix, k, master+suffix)
 		if err != nil {
 			return err
 		}
 		for _, part := range parts {
-			if part.Name != master+suffix || part.mark().Prefix != prefix {
-				continue
-			}
 			if err := p.remove(ctx, part.ref()); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// KeepsDisk implements cloud.DiskKeeper.
+func (p *Provider) KeepsDisk(ctx context.Context, master string) (bool, error) {
+	r, err := p.locate(ctx)
+	if err != nil {
+		return false, err
+	}
+	kept, err := p.ownNamed(ctx, r.Prefix, disks, master+dataDiskSuffix)
+	return len(kept) > 0, err
+}
+
+func (p *Provider) ownNamed(ctx context.Context, prefix string, k kind, name string) ([]object, error) {
+	all, err := p.list(ctx, p.project, k, "name eq "+name)
+	return slices.DeleteFunc(all, func(o object) bool { return o.Name != name || o.mark().Prefix != prefix }), err
 }

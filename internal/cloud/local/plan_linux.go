@@ -40,7 +40,15 @@ func (v *inventory) adopt(plan cloud.Plan, isolated *bool, state *cloudState) er
 	}
 	v.Version, v.Settings, v.Machines = formatVersion, wanted, v.existing()
 	v.APIPort, v.Ports, v.Mounts = plan.Spec.Local.APIPort, plan.Spec.Local.Ports, plan.Spec.Local.Mounts
-	return v.reserve(plan.Spec, plan.Spec.AllPools()[0], state)
+	masters := plan.Spec.AllPools()[0]
+	for _, master := range plan.Masters {
+		if v.find(master.Name) == nil {
+			if err := v.reserveOne(masters, master.Name, master.Address, state); err != nil {
+				return err
+			}
+		}
+	}
+	return v.reserve(plan.Spec, masters, state)
 }
 
 func planSettings(plan cloud.Plan, isolated bool) (settings, error) {
@@ -90,20 +98,29 @@ func hostPorts(spec config.Spec) []int {
 // reserve adds records until a pool has its count.
 func (v *inventory) reserve(spec config.Spec, pool config.Pool, state *cloudState) error {
 	for len(v.pool(pool.Name)) < pool.Count {
-		address, err := v.Settings.Ranges.machineAddress(takenAddresses(v, state))
-		if err != nil {
+		if err := v.reserveOne(pool, v.freeName(cmp.Or(spec.Prefix, spec.Name), pool.Name), netip.Addr{}, state); err != nil {
 			return err
 		}
-		alias, err := v.Settings.Ranges.aliasRange(v.Machines)
-		if err != nil {
-			return err
-		}
-		v.Machines = append(v.Machines, &record{
-			Name: v.freeName(cmp.Or(spec.Prefix, spec.Name), pool.Name), Pool: pool.Name, Zone: pool.Zone,
-			ID: 1<<62 | rand.Uint64N(1<<62), MachineID: strings.ReplaceAll(uuid.NewString(), "-", ""),
-			Address: address, AliasRange: alias, Reserved: true,
-		})
 	}
+	return nil
+}
+
+// reserveOne adds a record, with the given address if that is free.
+func (v *inventory) reserveOne(pool config.Pool, name string, address netip.Addr, state *cloudState) (err error) {
+	if taken := takenAddresses(v, state); taken[address] || !v.Settings.Ranges.assignable(address) {
+		if address, err = v.Settings.Ranges.machineAddress(taken); err != nil {
+			return err
+		}
+	}
+	alias, err := v.Settings.Ranges.aliasRange(v.Machines)
+	if err != nil {
+		return err
+	}
+	v.Machines = append(v.Machines, &record{
+		Name: name, Pool: pool.Name, Zone: pool.Zone,
+		ID: 1<<62 | rand.Uint64N(1<<62), MachineID: strings.ReplaceAll(uuid.NewString(), "-", ""),
+		Address: address, AliasRange: alias, Reserved: true,
+	})
 	return nil
 }
 
@@ -143,8 +160,8 @@ func (v *inventory) freeName(prefix, pool string) string {
 	}
 }
 
-// network describes the cluster's network with its oldest masters, as many as are wanted.
-func (v *inventory) network(masters, apiPort int) (cloud.Network, error) {
+// network describes the cluster's network with all its masters, the kept ones first.
+func (v *inventory) network(kept []nodeconfig.Master, apiPort int) (cloud.Network, error) {
 	r := v.Settings.Ranges
 	loopback := netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), uint16(apiPort))
 	apiURL := "http://" + r.onGateway(cloudAPIPort).String()
@@ -153,7 +170,15 @@ func (v *inventory) network(masters, apiPort int) (cloud.Network, error) {
 		InternalEndpoint: r.endpoint(), ExternalEndpoint: loopback.Addr(), HostAddress: r.hostAddress(),
 		APIURL: apiURL, IdentityKeysURL: "http://" + r.onGateway(metadataPort).String() + metadata.KeysPath, Config: string(text),
 	}}
-	for _, master := range v.pool(config.MasterPool)[:masters] {
+	masters := v.pool(config.MasterPool)
+	place := func(r *record) int {
+		if at := slices.IndexFunc(kept, func(master nodeconfig.Master) bool { return master.Name == r.Name }); at >= 0 {
+			return at
+		}
+		return len(kept)
+	}
+	slices.SortStableFunc(masters, func(a, b *record) int { return place(a) - place(b) })
+	for _, master := range masters {
 		network.Cloud.Masters = append(network.Cloud.Masters, nodeconfig.Master{Name: master.Name, Address: master.Address})
 	}
 	return network, err

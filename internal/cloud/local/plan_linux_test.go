@@ -37,7 +37,7 @@ func TestMachinesGetNamesAndAddresses(t *testing.T) {
 	v.Machines = slices.Delete(v.Machines, 2, 3)
 	plan.Spec.Masters.Count, plan.Spec.Pools = 3, []config.Pool{{Name: "big", Count: 1, Memory: "1Gi"}}
 	must(t, v.adopt(plan, nil, state))
-	network, err := v.network(3, 1234)
+	network, err := v.network(nil, 1234)
 	must(t, err)
 	if got := fmt.Sprint(network.Cloud.Masters); got != "[{k-master 10.0.0.4} {k-master-2 10.0.0.5} {k-master-3 10.0.0.6}]" || v.find("k-master-3") != nil {
 		t.Errorf("masters %s, of which the third must be only reserved", got)

@@ -97,7 +97,7 @@ func (p *Provider) Prepare(ctx context.Context, plan cloud.Plan) (cloud.Network,
 	if status.PortProblem != "" {
 		return cloud.Network{}, errors.New(status.PortProblem)
 	}
-	return v.network(plan.Spec.Masters.Count, status.APIPort)
+	return v.network(plan.Masters, status.APIPort)
 }
 
 // record stores the plan's settings and programs.

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/kube-up/kube-up/internal/base/patience"
@@ -46,6 +47,8 @@ type agent struct {
 	converged time.Time
 	// controlPlane is set once this master can admit workers.
 	controlPlane *latch[*controlPlane]
+	// leaving is set from a driver's request that this master leave until the next config.
+	leaving atomic.Bool
 	// These limit a call to another master's agent, and the check of etcd's quorum.
 	masterLimit, quorumLimit patience.Limit
 
@@ -152,15 +155,23 @@ func (a *agent) run(ctx context.Context) {
 }
 
 func (a *agent) runRound(ctx context.Context) {
-	pause := retryDelay
 	if err := a.converge(ctx); err == nil {
 		debug.SetGCPercent(idleGCPercent)
 		debug.FreeOSMemory()
-		pause = renewalCheckPeriod(a.store.get().Config)
+		a.rest(ctx, renewalCheckPeriod(a.store.get().Config))
 	} else if ctx.Err() == nil {
 		log.Print(err)
+		sleep(ctx, retryDelay)
 	}
-	sleep(ctx, pause)
+}
+
+// rest ends early if etcd loses its data, so that the next round keeps the kubelet from restarting it empty.
+func (a *agent) rest(ctx context.Context, period time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, period)
+	defer cancel()
+	for ctx.Err() == nil && !a.lacksEtcdData() {
+		sleep(ctx, time.Second)
+	}
 }
 
 func (a *agent) wake() {

@@ -69,7 +69,7 @@ func (r *round) issueCertificates(ctx context.Context) error {
 		return err
 	}
 	// Renewal restarts etcd and the API server, so masters that were made together must not renew together.
-	early := time.Now().Add(time.Duration(r.masterIndex()) * (lifetime(r.config) / 50))
+	early := time.Now().Add(time.Duration(masterIndex(r.config, r.machine.Name)) * (lifetime(r.config) / 50))
 	current := maps.Clone(r.store.get().Secrets.Certificates)
 	maps.DeleteFunc(current, func(_ string, pair pki.KeyPair) bool { return pair.NeedsRenewal(early) })
 	issued, err := issue(data.Secrets.Roots, r.config, r.machine, current)

@@ -52,7 +52,7 @@ func (r *round) steps() []roundStep {
 			{"wait for the API server to answer", "kube-apiserver", r.awaitAPIServer},
 			{"open the cluster to workers", self, r.openCluster},
 			{"wait for the API server to be ready", "kube-apiserver", r.startControllers},
-			images,
+			{images.name, self, r.inheritImages},
 		}
 	}
 	return []roundStep{programs, containerd, baseImage, {"join", self, r.join}, images, kubelet}
@@ -60,6 +60,9 @@ func (r *round) steps() []roundStep {
 
 func (a *agent) converge(ctx context.Context) error {
 	r := &round{agent: a, config: a.store.get().Config}
+	if a.leaving.Load() {
+		return r.leave(ctx)
+	}
 	for _, step := range r.steps() {
 		if err := a.step(ctx, step.name, step.component, step.run); err != nil {
 			return err
@@ -76,7 +79,7 @@ func (a *agent) converge(ctx context.Context) error {
 func (r *round) render() (err error) {
 	data := r.store.get()
 	machine := r.machine
-	machine.JoinEtcd = data.JoinEtcd
+	machine.FoundEtcd, machine.JoinEtcd = data.FoundEtcd, data.JoinEtcd
 	r.output, err = render.Render(render.Input{Config: r.config, Machine: machine, Secrets: data.Secrets})
 	return err
 }

@@ -48,8 +48,8 @@ func (a *agent) handleApply(w http.ResponseWriter, r *http.Request) (any, error)
 	if err != nil {
 		return nil, err
 	}
-	if changed {
-		a.update(func(status *agentapi.Status) { status.Applied, a.lastError = 0, nil })
+	if staysAfterAll := a.leaving.Swap(false); changed || staysAfterAll {
+		a.update(func(status *agentapi.Status) { status.Applied, status.Left, a.lastError = 0, false, nil })
 		a.wake()
 	}
 	a.forgetStarts()
@@ -112,6 +112,9 @@ func (a *agent) handleListImages(_ http.ResponseWriter, r *http.Request) (any, e
 	if _, err := a.controlPlane.wait(r.Context()); err != nil {
 		return nil, err
 	}
+	if a.store.get().LacksImages {
+		return nil, errLacksImages
+	}
 	return a.images.list()
 }
 
@@ -134,6 +137,30 @@ func (a *agent) handleRestore(_ http.ResponseWriter, r *http.Request) (any, erro
 		return nil, err
 	}
 	return nil, a.stageRestore(r.Context(), revision, r.Body)
+}
+
+func (a *agent) handleEtcd(_ http.ResponseWriter, r *http.Request) (any, error) {
+	return a.describeEtcd(r.Context()), nil
+}
+
+func (a *agent) handleRemoveMember(_ http.ResponseWriter, r *http.Request) (any, error) {
+	address, err := netip.ParseAddr(r.PathValue("address"))
+	if err != nil {
+		return nil, err
+	}
+	return nil, a.removeMember(r.Context(), address)
+}
+
+func (a *agent) handleLeave(_ http.ResponseWriter, r *http.Request) (any, error) {
+	if !a.leaving.Swap(true) {
+		a.wake()
+	}
+	return nil, retry(r.Context(), apiPollInterval, func(error) {}, func() error {
+		if !a.currentStatus(false).Left {
+			return errors.New("its components have not stopped")
+		}
+		return nil
+	})
 }
 
 func (a *agent) handleJoin(w http.ResponseWriter, r *http.Request) (any, error) {

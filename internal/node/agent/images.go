@@ -115,32 +115,34 @@ func (a *agent) loadImage(ctx context.Context, archive io.Reader) (agentapi.Imag
 
 // syncImages imports, in order, the archives that a master lists and this machine has not.
 func (a *agent) syncImages(ctx context.Context) error {
+	return a.askMasters(ctx, a.store.get().Secrets.Certificates[agentAPICertificate], a.syncImagesFrom)
+}
+
+func (a *agent) syncImagesFrom(ctx context.Context, master *agentapi.Client) error {
 	a.images.changing.Lock()
 	defer a.images.changing.Unlock()
-	data := a.store.get()
-	return a.askMasters(ctx, data.Secrets.Certificates[agentAPICertificate], func(ctx context.Context, master *agentapi.Client) error {
-		listCtx, cancel := a.masterLimit.Attempt(ctx, masterPatience)
-		wanted, err := master.Images(listCtx)
-		cancel()
+	config := a.store.get().Config
+	listCtx, cancel := a.masterLimit.Attempt(ctx, masterPatience)
+	wanted, err := master.Images(listCtx)
+	cancel()
+	if err != nil {
+		return err
+	}
+	have, err := a.images.list()
+	if err != nil {
+		return err
+	}
+	for _, want := range missingImages(have, wanted) {
+		archive, err := master.Image(ctx, want)
 		if err != nil {
 			return err
 		}
-		have, err := a.images.list()
-		if err != nil {
-			return err
+		_, err = a.images.add(ctx, archive, a.machine, config.IsMaster())
+		if err := errors.Join(err, archive.Close()); err != nil {
+			return fmt.Errorf("importing %v: %w", want.Tags, err)
 		}
-		for _, want := range missingImages(have, wanted) {
-			archive, err := master.Image(ctx, want)
-			if err != nil {
-				return err
-			}
-			_, err = a.images.add(ctx, archive, a.machine, data.Config.IsMaster())
-			if err := errors.Join(err, archive.Close()); err != nil {
-				return fmt.Errorf("importing %v: %w", want.Tags, err)
-			}
-		}
-		return nil
-	})
+	}
+	return nil
 }
 
 // missingImages returns the end of wanted from the first archive that should have the last word on a tag, and has not.
@@ -167,9 +169,6 @@ func tagOwners(images []agentapi.Image) map[string]string {
 // copyImages fetches the loaded images. Masters answer once their API server is ready, so this also spares a
 // rebooted worker's kubelet its back-off; but a worker must come up even if no master does.
 func (r *round) copyImages(ctx context.Context) error {
-	if r.config.IsMaster() && (!r.isLaterMaster() || exists(r.images.indexPath())) {
-		return nil
-	}
 	deadline := time.Now().Add(masterPatience)
 	for ctx.Err() == nil {
 		err := r.syncImages(ctx)
@@ -184,4 +183,33 @@ func (r *round) copyImages(ctx context.Context) error {
 		sleep(ctx, joinInterval)
 	}
 	return ctx.Err()
+}
+
+var errLacksImages = errors.New("it has not copied the loaded images itself")
+
+// inheritImages gives a master that joined the loaded images. It does not go on without them, since it may come to
+// be the only master. They are gone if no other has them, as after the restore of a cluster that lost every master.
+func (r *round) inheritImages(ctx context.Context) error {
+	data := r.store.get()
+	if !data.LacksImages {
+		return nil
+	}
+	err := retry(ctx, joinInterval, r.because("", "copying the loaded images"), func() error {
+		lacking := 0
+		err := r.askMasters(ctx, data.Secrets.Certificates[agentAPICertificate], func(ctx context.Context, master *agentapi.Client) error {
+			err := r.syncImagesFrom(ctx, master)
+			if err != nil && err.Error() == errLacksImages.Error() {
+				lacking++
+			}
+			return err
+		})
+		if lacking == len(r.config.Cloud.Masters)-1 {
+			return nil
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return r.store.change(func(data *stored) { data.LacksImages = false })
 }

@@ -80,6 +80,7 @@ func (a *agent) currentStatus(details bool) agentapi.Status {
 	} else {
 		status.Events = nil
 	}
+	status.LacksEtcdData = a.lacksEtcdData()
 	status.KubeletStarted, status.Failure = a.kubelet.state()
 	if _, failure := a.containerd.state(); failure != nil {
 		status.Failure = failure

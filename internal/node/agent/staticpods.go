@@ -84,14 +84,7 @@ func (r *round) stopReplacedPods(earlier []staticPod) error {
 	replaced := slices.DeleteFunc(slices.Clone(earlier), func(old staticPod) bool {
 		return keepSame && slices.ContainsFunc(r.watchedPods(), old.same)
 	})
-	for _, stop := range podStops {
-		for _, pid := range processesOf(replaced) {
-			_ = syscall.Kill(pid, stop.signal)
-		}
-		for deadline := time.Now().Add(stop.wait); len(processesOf(replaced)) > 0 && time.Now().Before(deadline); {
-			time.Sleep(apiPollInterval)
-		}
-	}
+	stopPods(replaced)
 	if len(earlier) == 0 {
 		return nil
 	}
@@ -119,6 +112,17 @@ func (a *agent) adoptStaticPods() {
 	if len(processesOf(pods)) > 0 {
 		a.pods = pods
 		a.kubeletProgram, _ = os.Readlink(program("kubelet"))
+	}
+}
+
+func stopPods(pods []staticPod) {
+	for _, stop := range podStops {
+		for _, pid := range processesOf(pods) {
+			_ = syscall.Kill(pid, stop.signal)
+		}
+		for deadline := time.Now().Add(stop.wait); len(processesOf(pods)) > 0 && time.Now().Before(deadline); {
+			time.Sleep(apiPollInterval)
+		}
 	}
 }
 

@@ -32,10 +32,16 @@ type stored struct {
 	ClusterCA        string `json:"clusterCA,omitempty"`
 	// Written lists the files of the last round, so that the next can remove what it no longer renders.
 	Written []string `json:"written,omitempty"`
+	// FoundEtcd is the membership with which a founder began. It is kept so that etcd need not restart when masters go.
+	FoundEtcd []string `json:"foundEtcd,omitempty"`
 	// JoinEtcd is the membership that a later master found, and EtcdVoter whether it has been promoted since.
 	JoinEtcd  []string `json:"joinEtcd,omitempty"`
 	EtcdVoter bool     `json:"etcdVoter,omitempty"`
-	PodRange  podRange `json:"podRange,omitzero"`
+	// EtcdStarted is set once every instance has had data. From then on, an empty one has lost it.
+	EtcdStarted bool `json:"etcdStarted,omitempty"`
+	// LacksImages is set on a master that joined, until it has copied the loaded images.
+	LacksImages bool     `json:"lacksImages,omitempty"`
+	PodRange    podRange `json:"podRange,omitzero"`
 }
 
 type store struct {

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/hex"
+	"net/netip"
 	"time"
 
 	"github.com/kube-up/kube-up/internal/base/progress"
@@ -29,6 +30,8 @@ const (
 	PathRestore    = "/v1/restore"
 	PathJoin       = "/v1/join"
 	PathReplace    = "/v1/replace"
+	PathEtcd       = "/v1/etcd"
+	PathLeave      = "/v1/leave"
 )
 
 // The groups in client certificates of the agent authority.
@@ -63,6 +66,10 @@ type Status struct {
 	KubeletStarted time.Time `json:"kubeletStarted"`
 	// AddonRevision is what the addon manager reports once it has read the current addons.
 	AddonRevision string `json:"addonRevision,omitempty"`
+	// LacksEtcdData is true of a master that is new to the cluster or has lost its data, until it runs as a learner.
+	LacksEtcdData bool `json:"lacksEtcdData,omitempty"`
+	// Left is true of a master that has done what PathLeave asks.
+	Left bool `json:"left,omitempty"`
 	// Details are present only on request.
 	Events       []progress.Event `json:"events,omitempty"`
 	Certificates []Certificate    `json:"certificates,omitempty"`
@@ -86,6 +93,15 @@ type Apply struct {
 	Private nodeconfig.Private    `json:"private"`
 	// Roots go only to masters.
 	Roots *pki.Roots `json:"roots,omitempty"`
+}
+
+// Etcd is what a master's own member knows of one etcd instance.
+type Etcd struct {
+	// Voters and Learners are the members' addresses. Without InQuorum they may be out of date, or unknown.
+	Voters   []netip.Addr `json:"voters,omitempty"`
+	Learners []netip.Addr `json:"learners,omitempty"`
+	// InQuorum is true if the member votes, and a quorum has just confirmed that it is up to date.
+	InQuorum bool `json:"inQuorum,omitempty"`
 }
 
 // Exec asks for a command to be run as root.

@@ -32,6 +32,9 @@ const (
 	handshakeTimeout = 30 * time.Second
 )
 
+// ErrOtherKey means that an agent answers, but not with the pinned key.
+var ErrOtherKey = errors.New("the agent's key is not the one that its machine published")
+
 // Dialer opens a connection to one agent.
 type Dialer func(context.Context) (net.Conn, error)
 
@@ -48,7 +51,7 @@ func NewPinned(dial Dialer, identity tls.Certificate, keyHash string) *Client {
 		InsecureSkipVerify: true,
 		VerifyConnection: func(state tls.ConnectionState) error {
 			if KeyHash(state.PeerCertificates[0]) != keyHash {
-				return errors.New("the agent's key is not the one that its machine published")
+				return ErrOtherKey
 			}
 			return nil
 		},
@@ -240,6 +243,20 @@ func (c *Client) Backup(ctx context.Context) (io.ReadCloser, error) { return c.g
 func (c *Client) StageRestore(ctx context.Context, revision int64, snapshot io.Reader) error {
 	return discard(c.send(ctx, http.MethodPost, PathRestore+"?revision="+strconv.FormatInt(revision, 10), snapshot, nil))
 }
+
+// Etcd describes each of a master's etcd instances, the main one first.
+func (c *Client) Etcd(ctx context.Context) ([]Etcd, error) {
+	return decode[[]Etcd](c.get(ctx, PathEtcd))
+}
+
+// RemoveMember has a master take another out of every etcd instance, after taking over any that the other leads.
+func (c *Client) RemoveMember(ctx context.Context, address netip.Addr) error {
+	return discard(c.send(ctx, http.MethodDelete, PathEtcd+"/"+address.String(), nil, nil))
+}
+
+// Leave has a master stop all its components but etcd, give up its leases, and cease to join etcd. The next Apply
+// or boot undoes it.
+func (c *Client) Leave(ctx context.Context) error { return discard(c.post(ctx, PathLeave, nil)) }
 
 // Exec runs a command and returns its exit status.
 func (c *Client) Exec(ctx context.Context, exec Exec, streams stream.IO) (status int, err error) {

@@ -34,7 +34,8 @@ type NodeConfig struct {
 	// ClusterCA and AgentCA are PEM certificates.
 	ClusterCA string `json:"clusterCA"`
 	AgentCA   string `json:"agentCA"`
-	// Founders counts the first masters, which start etcd together. Later ones join it.
+	// Founders counts the first masters, which start etcd together. Later ones join it. It is 0 once a master has
+	// gone: from then on, every master without data joins.
 	Founders int `json:"founders"`
 	// CertificateEpoch rises when every certificate is to be renewed.
 	CertificateEpoch int `json:"certificateEpoch,omitempty"`
