@@ -99,6 +99,7 @@ type Diagnoser interface {
 
 // Carrier has machines that are not on a network, and hands the driver's requests to them itself.
 type Carrier interface {
-	ToAgent(machine Machine) http.RoundTripper
+	// ToAgent trusts only the agent with the key, which is one that AgentKey has returned.
+	ToAgent(machine Machine, key string) http.RoundTripper
 	ToAPI() http.RoundTripper
 }

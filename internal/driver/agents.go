@@ -45,7 +45,7 @@ func (s *session) agent(ctx context.Context, machine cloud.Machine) (*agentapi.C
 
 func (s *session) pinnedClient(machine cloud.Machine, key string) (*agentapi.Client, error) {
 	if carrier, ok := s.provider.(cloud.Carrier); ok {
-		return agentapi.NewOver(carrier.ToAgent(machine)), nil
+		return agentapi.NewOver(carrier.ToAgent(machine, key)), nil
 	}
 	driver := pki.Identity{Authority: pki.Agent, CommonName: "kube-up", Groups: []string{agentapi.DriverGroup}, Client: true}
 	pair, err := s.state.Roots.Issue(driver, time.Now(), driverCertificateLifetime)

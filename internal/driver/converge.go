@@ -17,10 +17,14 @@ import (
 
 // converge brings the machines to the stored state, whatever they were doing, and returns once the cluster is usable.
 func (s *session) converge(ctx context.Context) error {
-	if err := s.run(ctx, s.bootSteps()...); err != nil {
+	if err := s.run(ctx, append([]step{{"", s.raiseLevel}, {"", s.checkQuorumKept}, {"", s.removeDeadMasters}}, s.bootSteps()...)...); err != nil {
 		return err
 	}
-	steps := []step{{"Configure the machines", s.configure}}
+	var steps []step
+	if s.hasSurplusMasters() {
+		steps = append(steps, step{"Remove masters", s.removeSurplusMasters})
+	}
+	steps = append(steps, step{"", s.mendMasters}, step{"Configure the machines", s.configure})
 	if s.state.Previous != nil || len(s.state.Superseded) > 0 {
 		steps = append(steps, step{"Roll the changes out", s.rollOut})
 	}
@@ -39,7 +43,9 @@ func (s *session) bootSteps() []step {
 	if s.state.NeedsReboot {
 		steps = append(steps, step{"Stop the machines for the restore", s.stopForRestore})
 	}
-	return append(steps, step{"", s.copyFiles}, step{"Prepare the network", s.prepareNetwork}, step{"", s.replaceAgents}, step{"Start the machines", s.startMachines})
+	return append(steps,
+		step{"", s.copyFiles}, step{"", s.noteLostMasters}, step{"Prepare the network", s.prepareNetwork},
+		step{"", s.replaceAgents}, step{"Start the machines", s.startMachines})
 }
 
 // copyFiles reads the files of a cluster that was stored without copies of them.
@@ -55,7 +61,7 @@ func (s *session) copyFiles(context.Context) error {
 func (s *session) plan() cloud.Plan {
 	plan := cloud.Plan{
 		ID: s.state.ID, Spec: s.state.Spec, CA: []byte(s.state.Roots.Authorities[pki.Cluster].Cert), Programs: s.state.Release.Programs,
-		Files: s.state.Files,
+		Files: s.state.Files, Masters: s.state.Network.Cloud.Masters,
 	}
 	if upgrade := s.state.Upgrade; upgrade != nil {
 		plan.Programs = slices.Concat(plan.Programs, filter(upgrade.Release.Programs, func(program cloud.Program) bool {
@@ -93,7 +99,7 @@ func (s *session) startMachines(ctx context.Context) error {
 // configure sends each machine its config and secrets. The masters of a cluster that is serving change one at a
 // time, and so do the ones that join it, which keeps etcd's quorum.
 func (s *session) configure(ctx context.Context) error {
-	masters := s.masters()
+	masters := s.mastersByAge()
 	if s.state.Previous == nil || len(masters) == 1 || len(s.health.APIReady(ctx)) > 0 {
 		if err := s.apply(ctx, masters...); err != nil {
 			return err
@@ -148,7 +154,8 @@ func (s *session) send(ctx context.Context, machine cloud.Machine) error {
 	return agent.Apply(ctx, s.applyFor(machine))
 }
 
-// pinMasters remembers the masters' keys, since a pod could later change what a machine has published.
+// pinMasters remembers the masters' keys, since a pod could later change what a machine has published. A pin
+// whose machine is gone is how the loss of a master is first seen.
 func (s *session) pinMasters(ctx context.Context) error {
 	s.mu.Lock()
 	pins := map[string]string{}
@@ -158,6 +165,11 @@ func (s *session) pinMasters(ctx context.Context) error {
 		}
 	}
 	unchanged := maps.Equal(pins, s.state.AgentKeys)
+	for id := range s.state.AgentKeys {
+		if pins[id] == "" {
+			s.closeFounding()
+		}
+	}
 	s.state.AgentKeys = pins
 	s.mu.Unlock()
 	if unchanged {
@@ -201,6 +213,6 @@ func (s *session) rollOut(ctx context.Context) error {
 }
 
 func (s *session) recordUsable(ctx context.Context) error {
-	s.state.Usable, s.state.Previous = true, nil
+	s.state.Usable, s.state.Previous, s.state.Voters = true, nil, masterNames(s.state.Network.Cloud.Masters)
 	return s.save(ctx)
 }

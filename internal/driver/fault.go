@@ -41,7 +41,9 @@ var faultOperation = define("fault", changes, func(s *session, ctx context.Conte
 		return none{}, err
 	}
 	if args.Fault == Delete && isMaster(machine) {
-		return none{}, refusal("machine", "%s holds the cluster's data: use power-off, or kube-up down", machine.Name)
+		if err := s.inTime(ctx, func(ctx context.Context) error { return s.checkDeletion(ctx, machine.Name) }); err != nil {
+			return none{}, err
+		}
 	}
 	return none{}, s.run(ctx, step{fmt.Sprintf("%s %s", args.Fault, machine.Name), func(ctx context.Context) error {
 		if args.Fault == Delete {

@@ -156,10 +156,15 @@ func (s *sequence) anyFlag() flagOfUp {
 		flagOfUp{fmt.Sprint("extra=", count%2), func(s *config.Spec) { s.Pools = []config.Pool{{Name: "extra", Count: 1}}[:count%2] },
 			func(m *model) string { m.extra = count % 2; return "" }},
 		pick(s.random,
-			flagOfUp{"masters=3", func(s *config.Spec) { s.Masters.Count = 3 }, func(m *model) string { m.masters = 3; return "" }},
-			flagOfUp{"an even number of masters", func(s *config.Spec) { s.Masters.Count = 2 }, func(*model) string { return "masters.count" }},
+			mastersFlag(3), mastersFlag(5),
+			flagOfUp{"an even number of masters", masters(2), func(*model) string { return "masters.count" }},
 		),
+		mastersFlag(pick(s.random, 1, 1, 3)),
 	)
+}
+
+func mastersFlag(count int) flagOfUp {
+	return flagOfUp{fmt.Sprint("masters=", count), masters(count), func(m *model) string { m.masters = count; return "" }}
 }
 
 func (s *sequence) upCommand() command {
@@ -191,6 +196,15 @@ func (s *sequence) loneCommand() command {
 	switch {
 	case s.backedUp != nil && s.random.IntN(3) > 0:
 		return s.restoreCommand(*s.backedUp)
+	case s.model.phase == converged && s.provider == onHost && s.random.IntN(either(s.model.masters > 1, 2, 8)) == 0:
+		machine := pick(s.random, s.machines(config.MasterPool)...)
+		return command{
+			name: "delete " + machine,
+			run:  func(ctx context.Context) error { return c.Fault(ctx, machine, Delete) },
+			apply: func(m model) (model, string) {
+				return m.unsettle(), either(m.masters == 1, "holds the cluster's data", "")
+			},
+		}
 	case s.model.phase == converged && s.provider == onHost && s.random.IntN(2) == 0:
 		machine, fault := pick(s.random, s.machines(config.MasterPool)...), pick(s.random, cloud.PowerOff, cloud.Reboot, cloud.Partition)
 		return onExisting(fmt.Sprint(fault, " ", machine), func(ctx context.Context) error { return c.Fault(ctx, machine, fault) }, model.unsettle)

@@ -76,7 +76,7 @@ func (s *sequence) run() {
 	s.round(s.upCommand())
 	for range roundsInASequence {
 		s.meddle()
-		if s.random.IntN(6) == 0 {
+		if s.random.IntN(either(s.model.masters > 1, 3, 6)) == 0 {
 			s.round(s.loneCommand())
 			continue
 		}
@@ -231,6 +231,9 @@ func (a attempt) after(from model) []model {
 		return []model{to}
 	case a.err != nil && objection != "" && strings.Contains(a.err.Error(), objection):
 		return []model{from}
+	case a.err != nil && to.masters < from.masters && from.phase != converged && strings.Contains(a.err.Error(), "masters are removed only"):
+		// It may be stopped, or have no quorum.
+		return []model{from}
 	case a.err != nil && from.restoring && strings.Contains(a.err.Error(), "would lose the data"):
 		// Until the machines reboot for a restore, the API shows the claims from before it.
 		return []model{from}
@@ -243,6 +246,7 @@ func (s *sequence) checkMachines() {
 	want := s.model
 	s.look(func(c *fake.Cluster) {
 		s.equal("the pools' sizes", []int{len(c.Pool(config.MasterPool)), len(c.Pool(config.DefaultPool)), len(c.Pool("extra"))}, []int{want.masters, want.workers, want.extra})
+		s.equal("etcd's members", len(c.Members), want.masters)
 		s.equal("the Nodes", len(c.Objects.Nodes), len(c.Machines))
 		s.equal("the claims", len(c.Objects.Claims), want.claims)
 		s.equal("the user's addon", string(c.Objects.Addons["mine.yaml"]), either(want.addons == "", "", manifest(want.addons)))

@@ -114,8 +114,8 @@ func (s *session) restore(ctx context.Context, kubeconfigs []string, streams str
 		return entry, problems
 	}
 	// No cluster writes a million times a second, so this is past every revision that a watcher has seen.
-	revision := time.Now().UnixMicro()
-	err = s.run(ctx, append(s.bootSteps(), step{"Stage the backup", func(ctx context.Context) error {
+	revision := max(time.Now().UnixMicro(), s.state.RestoreRevision+1)
+	err = s.run(ctx, append(s.bootSteps(), step{"", s.readyMastersForRestore}, step{"Stage the backup", func(ctx context.Context) error {
 		if err := s.apply(ctx, s.masters()...); err != nil {
 			return err
 		}
@@ -148,7 +148,7 @@ func (s *session) takeFromBackup(saved *state.State, revision int64) {
 	for pool, marks := range saved.Superseded {
 		s.supersede(pool, marks)
 	}
-	st.Founders, st.Addons = st.Spec.Masters.Count, saved.Addons
+	st.Founders, st.Voters, st.Addons = len(st.Network.Cloud.Masters), nil, saved.Addons
 	if st.Spec.Addons.Dirs == nil {
 		st.Spec.Addons.Dirs = saved.Spec.Addons.Dirs
 	}

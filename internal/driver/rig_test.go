@@ -292,10 +292,13 @@ func (r *rig) statePath() string {
 
 var errKilled = errors.New("killed")
 
-// killedAt returns a context that ends at the given turn of the fake's hook, counting from 1.
-func killedAt(ctx context.Context, turn int) context.Context {
+// killedAt returns a context that ends at the given turn of the fake's hook, counting the chosen calls from 1.
+func killedAt(ctx context.Context, chosen func(call string) bool, turn int) context.Context {
 	var mu sync.Mutex
-	return killedWhen(ctx, func(string) bool {
+	return killedWhen(ctx, func(call string) bool {
+		if !chosen(call) {
+			return false
+		}
 		mu.Lock()
 		defer mu.Unlock()
 		turn--
@@ -320,6 +323,14 @@ func killedWhen(ctx context.Context, now func(call string) bool) context.Context
 // killEverywhere kills a command at each of its calls in turn, each time in a new world, and then has after look.
 func killEverywhere(t *testing.T, provider string, prepare func(*rig), command func(*rig, context.Context) error, after func(*rig)) {
 	t.Helper()
+	killAround(t, provider, everyCall, prepare, command, after)
+}
+
+func everyCall(string) bool { return true }
+
+// killAround is killEverywhere for only the chosen calls.
+func killAround(t *testing.T, provider string, chosen func(call string) bool, prepare func(*rig), command func(*rig, context.Context) error, after func(*rig)) {
+	t.Helper()
 	for turn, killed := 1, true; killed && !t.Failed(); turn += either(testing.Short(), 13, 1) {
 		onFake(t, provider, func(r *rig) {
 			defer func() {
@@ -328,7 +339,7 @@ func killEverywhere(t *testing.T, provider string, prepare func(*rig), command f
 				}
 			}()
 			prepare(r)
-			ctx := killedAt(r.ctx(), turn)
+			ctx := killedAt(r.ctx(), chosen, turn)
 			err := command(r, ctx)
 			if killed = ctx.Err() != nil; !killed {
 				r.must(err)

@@ -90,7 +90,7 @@ func (s *session) checkShrinking(ctx context.Context, spec config.Spec) error {
 		}
 		return nil
 	}
-	err := s.run(ctx, append(s.bootSteps(), step{"Look for claims", func(ctx context.Context) error {
+	err := s.run(ctx, append(s.bootSteps(), step{"", s.mendMasters}, step{"Look for claims", func(ctx context.Context) error {
 		if err := s.apply(ctx, s.masters()...); err != nil {
 			return err
 		}
@@ -196,6 +196,6 @@ func (s *session) reopenNodes(ctx context.Context) error {
 		return err
 	}
 	return s.keepTrying(ctx, func(ctx context.Context) error {
-		return inParallel(s.workers(), func(machine cloud.Machine) error { return drain.Uncordon(ctx, s.health.API, machine.Name) })
+		return inParallel(s.machines, func(machine cloud.Machine) error { return drain.Uncordon(ctx, s.health.API, machine.Name) })
 	})
 }

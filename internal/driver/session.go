@@ -32,7 +32,9 @@ type session struct {
 	shortfall error
 
 	machines []cloud.Machine
-	health   *health.Cluster
+	// spared names the machines whose failure is, for the moment, no reason to stop waiting.
+	spared []string
+	health *health.Cluster
 
 	mu     sync.Mutex
 	agents map[string]*agentapi.Client

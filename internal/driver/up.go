@@ -158,6 +158,9 @@ func (s *session) admit(ctx context.Context, spec config.Spec) error {
 	if problems := specdiff.Refused(s.state.Spec, spec); problems != nil {
 		return problems
 	}
+	if err := s.checkMasters(ctx, spec); err != nil {
+		return err
+	}
 	return s.checkShrinking(ctx, spec)
 }
 

@@ -81,7 +81,7 @@ func (s *session) hopeless(ctx context.Context) (problems []health.Problem) {
 			problems = append(problems, health.Problem{Machine: machine.Name, Message: "is " + string(machine.State)})
 		}
 	}
-	return append(problems, s.health.Failures(ctx)...)
+	return filter(append(problems, s.health.Failures(ctx)...), func(p health.Problem) bool { return !slices.Contains(s.spared, p.Machine) })
 }
 
 // explain lists the problems, and ends with the log that says most about the first.

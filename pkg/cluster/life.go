@@ -70,7 +70,8 @@ const (
 	Pause Fault = "pause"
 	// Partition cuts the machine off from the others. Exec and Logs still reach it.
 	Partition Fault = "partition"
-	// Delete removes a worker with its disk, undrained, as a cloud might. Up makes another.
+	// Delete removes a machine with its disk, undrained, as a cloud might. Up makes another. It is refused for a
+	// master unless the others hold a quorum.
 	Delete Fault = "delete"
 	// Heal undoes PowerOff, Pause and Partition.
 	Heal Fault = "heal"

@@ -4,6 +4,8 @@ package gce
 
 import (
 	"fmt"
+	"path"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,6 +26,7 @@ func TestOperations(t *testing.T) {
 		step{"certificates are renewed", c.renewCertificates},
 		step{"masters are added", c.addMasters},
 		step{"the first master fails", c.loseMaster},
+		step{"masters are removed, the failed one first", c.removeMasters},
 		step{"down", c.downFromElsewhere},
 	)
 }
@@ -113,4 +116,22 @@ func (c *cluster) loseMaster(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func (c *cluster) removeMasters(t *testing.T) {
+	c.run(t, "up", "--masters", "1")
+	kept := master + "-001"
+	for _, resource := range c.project.Inventory() {
+		name := path.Base(resource)
+		if slices.ContainsFunc([]string{"", "-pd", "-primary-ip"}, func(part string) bool { return name == master+"-002"+part }) ||
+			name == master+"-pd" || name == master+"-primary-ip" || strings.HasPrefix(resource, "zones/") && name == master {
+			t.Errorf("%s is left", resource)
+		}
+	}
+	if members := c.project.Members("projects/" + gcesim.Project + "/zones/" + zone + "/instanceGroups/" + master + "-group"); len(members) != 1 || path.Base(members[0]) != kept {
+		t.Errorf("the balancers' group holds %q, want only %s", members, kept)
+	}
+	c.await(t, is("node/"+kept+"\nnode/"+c.workers()[0].Name), "get", "nodes", "-o", "name")
+	c.await(t, anything, "get", "configmap", "acknowledged")
+	c.checkData(t)
 }

@@ -4,6 +4,7 @@
 package operate
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -28,6 +29,14 @@ func newChain(t *testing.T, name string, args ...string) *chain {
 
 func (c *chain) step(name string, operate func(t *testing.T)) {
 	c.t.Run(name, func(t *testing.T) { operate(t); c.data.Check(t, c.Cluster) })
+}
+
+func configFlag(t *testing.T, settings string) string {
+	path := filepath.Join(t.TempDir(), "settings.yaml")
+	if err := os.WriteFile(path, []byte("version: 1\n"+settings+"\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return "--config=" + path
 }
 
 func TestLife(t *testing.T) {
@@ -73,7 +82,7 @@ func TestUpgrade(t *testing.T) {
 
 // TestMasters runs by itself: the others mostly wait, but three more API servers would starve two cores.
 func TestMasters(t *testing.T) {
-	c := newChain(t, "ha", "--nodes=1")
+	c := newChain(t, "ha", "--nodes=1", configFlag(t, "etcd: {events: true}"))
 	c.step("Grow", func(t *testing.T) { scenario.GrowMasters(t, c.Cluster) })
 	c.step("KillEach", func(t *testing.T) {
 		scenario.KillEachMaster(t, c.Cluster,
@@ -81,14 +90,34 @@ func TestMasters(t *testing.T) {
 			func(machine string) { c.Must(t, "fault", "heal", machine) })
 	})
 	c.step("Restore", func(t *testing.T) { c.data = scenario.Restore(t, c.Cluster, scenario.Backup(t, c.Cluster), c.data) })
+	masters := scenario.Masters(t, c.Cluster)
+	c.step("Replace", func(t *testing.T) {
+		scenario.ReplaceMaster(t, c.Cluster, func(machine string) {
+			c.Must(t, "fault", "delete", machine)
+			c.Run(t, "fault", "delete", masters[1]).Expect(t, 2, "no quorum", machine+" is gone")
+		})
+	})
+	c.step("Shrink", func(t *testing.T) {
+		// So all that is read from here on comes from the master that began empty.
+		if kept := scenario.ShrinkMasters(t, c.Cluster, masters[1], func(machine string) { c.Must(t, "fault", "power-off", machine) }); kept != masters[0] {
+			t.Errorf("%s stays, want %s", kept, masters[0])
+		}
+	})
+	c.step("LoseDisk", func(t *testing.T) {
+		scenario.LoseOnlyMaster(t, c.Cluster, func(machine string) { eraseDisk(t, c.Cluster, machine) })
+	})
+}
+
+func eraseDisk(t *testing.T, c *harness.Cluster, machine string) {
+	c.Must(t, "fault", "power-off", machine)
+	disk := filepath.Join(c.Env.Home, "clusters", c.Name, "local", "machines", machine, "disk")
+	if _, err := os.Stat(disk); errors.Join(err, os.RemoveAll(disk)) != nil {
+		t.Fatalf("%s cannot be erased", disk)
+	}
 }
 
 func TestExpiry(t *testing.T) {
 	t.Parallel()
-	settings := filepath.Join(t.TempDir(), "brief.yaml")
-	if err := os.WriteFile(settings, []byte("version: 1\ncertificates: {lifetime: 150s}\n"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	c := newChain(t, "brief", "--masters=3", "--nodes=1", "--config="+settings)
+	c := newChain(t, "brief", "--masters=3", "--nodes=1", configFlag(t, "certificates: {lifetime: 150s}"))
 	c.step("Start", func(t *testing.T) { c.Cluster = scenario.StartAfterExpiry(t, c.Cluster) })
 }

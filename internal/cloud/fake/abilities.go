@@ -28,6 +28,7 @@ var (
 		cloud.Carrier
 		cloud.StateKeeper
 		cloud.Surveyor
+		cloud.DiskKeeper
 	} = (*remoteProvider)(nil)
 )
 
@@ -117,4 +118,12 @@ func (p *remoteProvider) Owned(ctx context.Context) (resources []cloud.Resource,
 		return nil
 	})
 	return resources, err
+}
+
+func (p *remoteProvider) KeepsDisk(ctx context.Context, master string) (kept bool, err error) {
+	err = p.with(ctx, "KeepsDisk", func(c *Cluster) error {
+		kept = c.Detached[master] != nil || c.Machine(master) != nil
+		return nil
+	})
+	return kept, err
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"reflect"
 	"slices"
 	"strconv"
@@ -19,13 +20,13 @@ import (
 )
 
 // ToAgent implements cloud.Carrier.
-func (p *provider) ToAgent(machine cloud.Machine) http.RoundTripper {
+func (p *provider) ToAgent(machine cloud.Machine, key string) http.RoundTripper {
 	return transport{p, machine.Name, func(c *Cluster, request *http.Request, body []byte) (any, error) {
 		switch m := c.Machine(machine.Name); {
 		case m == nil || m.State == cloud.Stopped:
 			return nil, errRefused
-		case m.ID != machine.ID:
-			return nil, errors.New("the agent's key is not the one that its machine published")
+		case m.key() != key:
+			return nil, agentapi.ErrOtherKey
 		case m.State == cloud.Paused || m.Hung:
 			return nil, errSilent
 		default:
@@ -65,7 +66,18 @@ func (c *Cluster) answerAsAgent(m *Machine, request *http.Request, body []byte) 
 }
 
 func (c *Cluster) answerAsMaster(m *Machine, request *http.Request, body []byte) (any, error) {
+	if m.Level == 0 && (strings.HasPrefix(request.URL.Path, agentapi.PathEtcd) || request.URL.Path == agentapi.PathLeave) {
+		return nil, errors.New("404 page not found")
+	}
+	if address, ok := strings.CutPrefix(request.URL.Path, agentapi.PathEtcd+"/"); ok {
+		return nil, c.removeFor(m, netip.MustParseAddr(address))
+	}
 	switch request.URL.Path {
+	case agentapi.PathEtcd:
+		return c.describeEtcd(m), nil
+	case agentapi.PathLeave:
+		m.Left = true
+		return nil, nil
 	case agentapi.PathImages:
 		tags, err := imagetags.Read(bytes.NewReader(body))
 		m.Images = append(m.Images, tags...)
@@ -88,6 +100,9 @@ func (c *Cluster) answerAsMaster(m *Machine, request *http.Request, body []byte)
 
 func (c *Cluster) status(m *Machine) agentapi.Status {
 	status := agentapi.Status{Level: m.Level, Booted: m.Booted, KubeletStarted: m.Booted}
+	if m.Level > 0 {
+		status.LacksEtcdData, status.AwaitsKeys, status.Left = lacksData(m), isMaster(m) && m.Stored.Roots == nil, m.Left
+	}
 	switch component := c.crashing(m); {
 	case component != "":
 		status.Failure = &agentapi.Problem{Component: component, Message: "keeps exiting"}
@@ -118,6 +133,12 @@ func (c *Cluster) apply(m *Machine, body []byte) error {
 	case !isMaster(m) && (apply.Roots != nil || apply.Private.Addons != nil):
 		c.world.offend("the worker %s got the masters' secrets", m.Name)
 	}
-	m.Stored = apply
+	if apply.RejoinEtcd {
+		if c.memberOf(m) != nil {
+			c.world.offend("the member on %s was told to give up its data", m.Name)
+		}
+		m.Etcd = Etcd{Started: true}
+	}
+	m.Stored, m.Left = apply, false
 	return nil
 }

@@ -2,6 +2,7 @@ package fake
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -33,6 +34,11 @@ type Cluster struct {
 	Objects Objects
 	// Replaced names the machines whose agents were replaced in place, in order.
 	Replaced []string
+	// Members are etcd's, and Restored is the revision of the last snapshot that it took up.
+	Members  []*Member
+	Restored int64
+	// Detached are the masters whose machines are gone and whose disks are not.
+	Detached map[string]*Machine
 }
 
 // Objects are what etcd holds.
@@ -65,6 +71,27 @@ type Machine struct {
 	// Staged holds etcd snapshots by revision.
 	Staged map[int64][]byte
 	Images []string
+	Etcd   Etcd
+	// Left is set on a master from a request to leave until its next config or boot.
+	Left bool
+	// Erasures counts how often its disk was lost. The agent's key is another each time.
+	Erasures int
+}
+
+func (m *Machine) key() string { return fmt.Sprintf("key %d of %s", m.Erasures, m.ID) }
+
+// EraseDisk leaves a machine off, and with nothing on its disk.
+func (m *Machine) EraseDisk() {
+	*m = Machine{Machine: m.Machine, Erasures: m.Erasures + 1}
+	m.State = cloud.Stopped
+}
+
+// Delete removes a machine behind the driver's back.
+func (c *Cluster) Delete(name string, keepDisk bool) {
+	if keepDisk {
+		put(&c.Detached, name, c.Machine(name))
+	}
+	c.Machines = slices.DeleteFunc(c.Machines, func(m *Machine) bool { return m.Name == name })
 }
 
 // Machine returns the machine of a name, or nil.
@@ -80,17 +107,9 @@ func (c *Cluster) Pool(name string) []*Machine {
 	return slices.DeleteFunc(slices.Clone(c.Machines), func(m *Machine) bool { return m.Pool != name })
 }
 
-// APIUp reports whether most masters serve.
+// APIUp reports whether etcd has a quorum and a master serves.
 func (c *Cluster) APIUp() bool {
-	serving := 0
-	for _, m := range c.Machines {
-		if isMaster(m) && c.serves(m) {
-			serving++
-		}
-	}
-	// Masters that are being added do not vote until they have their keys.
-	voters := len(slices.DeleteFunc(slices.Clone(c.Machines), func(m *Machine) bool { return !isMaster(m) || m.Stored.Roots == nil }))
-	return serving > voters/2
+	return c.hasQuorum() && slices.ContainsFunc(c.Machines, func(m *Machine) bool { return isMaster(m) && c.serves(m) })
 }
 
 func (c *Cluster) crashing(m *Machine) string {
@@ -102,7 +121,7 @@ func (c *Cluster) crashing(m *Machine) string {
 
 // serves reports whether a machine runs its components and can be reached by the others.
 func (c *Cluster) serves(m *Machine) bool {
-	return m.State == cloud.Running && !m.Partitioned && (!isMaster(m) || m.Stored.Roots != nil) && c.crashing(m) == ""
+	return m.State == cloud.Running && !m.Partitioned && (!isMaster(m) || c.votes(m) && !m.Left) && c.crashing(m) == ""
 }
 
 // takeMetadata does what an agent does first: it takes the newer of two configs. It returns that of the metadata.
@@ -118,21 +137,25 @@ func (c *Cluster) takeMetadata(m *Machine) (fromMetadata nodeconfig.NodeConfig) 
 
 // boot starts the agent that the metadata names, which takes up a staged restore that its config names.
 func (c *Cluster) boot(m *Machine) {
-	m.State, m.Booted, m.Replaced = cloud.Running, time.Now(), time.Time{}
+	m.State, m.Booted, m.Replaced, m.Left = cloud.Running, time.Now(), time.Time{}, false
 	m.Boots++
 	m.Level = levelIn(c.takeMetadata(m))
 	if staged, ok := m.Staged[m.Stored.Config.RestoreRevision]; ok {
-		c.Objects = Objects{}
-		if err := json.Unmarshal(staged, &c.Objects); err != nil {
-			c.world.offend("%s restores a damaged snapshot: %v", m.Name, err)
+		if c.Restored != m.Stored.Config.RestoreRevision {
+			c.Restored, c.Objects = m.Stored.Config.RestoreRevision, Objects{}
+			if err := json.Unmarshal(staged, &c.Objects); err != nil {
+				c.world.offend("%s restores a damaged snapshot: %v", m.Name, err)
+			}
+			c.foundEtcd(m.Stored.Config.Cloud.Masters)
 		}
+		c.startEmpty(m)
 		delete(m.Staged, m.Stored.Config.RestoreRevision)
 	}
 }
 
 // settle does what kubelets and controllers would.
 func (c *Cluster) settle() {
-	if !c.APIUp() {
+	if c.settleEtcd(); !c.APIUp() {
 		return
 	}
 	maps.DeleteFunc(c.Objects.Nodes, func(name string, _ *corev1.Node) bool { return c.Machine(name) == nil })

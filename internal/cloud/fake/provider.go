@@ -1,6 +1,7 @@
 package fake
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,13 +53,14 @@ func (p *provider) Prepare(ctx context.Context, plan cloud.Plan) (network cloud.
 		}
 		c.ID, c.Files = plan.ID, plan.Files
 		c.exist()
-		for len(c.Masters) < plan.Spec.Masters.Count {
-			number := len(c.Masters) + 1
-			c.Masters = append(c.Masters, nodeconfig.Master{
-				Name: machineName(plan.Spec, config.MasterPool, number), Address: netip.AddrFrom4([4]byte{192, 0, 2, byte(number)}),
-			})
+		c.Masters = slices.Clone(plan.Masters)
+		for number := 1; len(c.Masters) < plan.Spec.Masters.Count; number++ {
+			master := nodeconfig.Master{Name: machineName(plan.Spec, config.MasterPool, number), Address: netip.AddrFrom4([4]byte{192, 0, 2, byte(number)})}
+			if !slices.ContainsFunc(c.Masters, func(other nodeconfig.Master) bool { return other.Address == master.Address }) {
+				c.Masters = append(c.Masters, master)
+			}
 		}
-		network = cloud.Network{Server: "https://api.invalid", Cloud: nodeconfig.Cloud{Masters: slices.Clone(c.Masters[:plan.Spec.Masters.Count])}}
+		network = cloud.Network{Server: "https://api.invalid", Cloud: nodeconfig.Cloud{Masters: slices.Clone(c.Masters)}}
 		return nil
 	})
 	return network, err
@@ -75,13 +77,13 @@ func (p *provider) Ensure(ctx context.Context, plan cloud.Plan, metadata map[str
 		}
 		for _, pool := range plan.Spec.AllPools() {
 			put(&c.Metadata, pool.Name, metadata[pool.Name])
-			for number := 1; len(c.Pool(pool.Name)) < pool.Count; number++ {
-				if name := machineName(plan.Spec, pool.Name, number); c.Machine(name) == nil {
-					c.world.lastID++
-					c.Machines = append(c.Machines, &Machine{Machine: cloud.Machine{
-						Name: name, ID: strconv.Itoa(c.world.lastID), Pool: pool.Name, Zone: pool.Zone, State: cloud.Stopped, Direct: true,
-					}})
+			for _, master := range plan.Masters {
+				if pool.Name == config.MasterPool {
+					c.create(pool, master.Name, master.Address)
 				}
+			}
+			for number := 1; len(c.Pool(pool.Name)) < pool.Count; number++ {
+				c.create(pool, machineName(plan.Spec, pool.Name, number), netip.Addr{})
 			}
 		}
 		for _, m := range c.Machines {
@@ -89,6 +91,18 @@ func (p *provider) Ensure(ctx context.Context, plan cloud.Plan, metadata map[str
 		}
 		return nil
 	})
+}
+
+// create makes a machine unless it exists, on the disk of its predecessor if that is left.
+func (c *Cluster) create(pool config.Pool, name string, address netip.Addr) {
+	if c.Machine(name) != nil {
+		return
+	}
+	m := cmp.Or(c.Detached[name], &Machine{})
+	delete(c.Detached, name)
+	c.world.lastID++
+	m.Machine = cloud.Machine{Name: name, ID: strconv.Itoa(c.world.lastID), Pool: pool.Name, Zone: pool.Zone, Address: address, State: cloud.Stopped, Direct: true}
+	c.Machines = append(c.Machines, m)
 }
 
 func (c *Cluster) heal(m *Machine) {
@@ -110,7 +124,14 @@ func (p *provider) Machines(ctx context.Context) (machines []cloud.Machine, err 
 
 func (p *provider) Remove(ctx context.Context, names ...string) error {
 	return p.with(ctx, "Remove", func(c *Cluster) error {
-		c.Machines = slices.DeleteFunc(c.Machines, func(m *Machine) bool { return slices.Contains(names, m.Name) })
+		hadQuorum := c.hasQuorum()
+		for _, name := range names {
+			c.Delete(name, false)
+			delete(c.Detached, name)
+		}
+		if hadQuorum && !c.hasQuorum() {
+			c.world.offend("etcd's quorum went with %s", names)
+		}
 		for claim, machine := range c.Objects.Claims {
 			if slices.Contains(names, machine) {
 				c.world.offend("the data of claim %s went with %s", claim, machine)
@@ -136,7 +157,7 @@ func (*provider) DialAgent(context.Context, cloud.Machine) (net.Conn, error) {
 func (p *provider) AgentKey(ctx context.Context, machine cloud.Machine) (key string, err error) {
 	err = p.with(ctx, "AgentKey", func(c *Cluster) error {
 		if m := c.Machine(machine.Name); m != nil && m.Boots > 0 {
-			key = "key of " + m.ID
+			key = m.key()
 		}
 		return nil
 	})
@@ -151,7 +172,7 @@ func (*provider) Console(_ context.Context, machine cloud.Machine) ([]byte, erro
 func (p *provider) Destroy(ctx context.Context) (found bool, err error) {
 	err = p.with(ctx, "Destroy", func(c *Cluster) error {
 		_, found = c.world.clusters[c.Key]
-		c.Machines, c.State, c.Objects = nil, nil, Objects{}
+		c.Machines, c.Detached, c.Members, c.State, c.Objects = nil, nil, nil, nil, Objects{}
 		return nil
 	})
 	if err != nil {

@@ -98,10 +98,6 @@ func remedy(change Change, from, to config.Spec) string {
 		return "use kube-up upgrade --kubernetes"
 	case "provider", "prefix", "etcd.events", "etcd.user", "etcd.group":
 		return recreate
-	case "masters.count":
-		if to.Masters.Count < from.Masters.Count {
-			return "masters can only be added: make a backup and restore it to a new cluster"
-		}
 	case "apiServer.encryptionConfig":
 		if change.To == "" {
 			return "what it encrypted could not be read without it"

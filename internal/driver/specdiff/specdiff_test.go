@@ -48,7 +48,7 @@ func TestRefused(t *testing.T) {
 		{func(s *config.Spec) { s.Local.Mounts = []config.Mount{{Host: "/a", Machine: "/b"}} }, "", ""},
 		{func(s *config.Spec) { s.APIServer.EncryptionConfig = "new-secret" }, "", ""},
 		{func(s *config.Spec) { s.APIServer.EncryptionConfig = "" }, "apiServer.encryptionConfig", "could not be read"},
-		{func(s *config.Spec) { s.Masters.Count = 1 }, "masters.count", "only be added"},
+		{func(s *config.Spec) { s.Masters.Count = 1 }, "", ""},
 		{func(s *config.Spec) { s.Kubernetes = "1.35.0" }, "kubernetes", "kube-up upgrade"},
 		{func(s *config.Spec) { s.Network.PodRange = "10.8.0.0/14" }, "network.podRange", "kube-up down"},
 		{func(s *config.Spec) { s.GCE.Network = "other" }, "gce.network", "kube-up down"},

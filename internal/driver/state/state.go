@@ -50,6 +50,9 @@ type State struct {
 	// AgentLevel is the nodeconfig.Level of the kube-up among the programs. Running agents may lag behind it.
 	AgentLevel int `json:"agentLevel,omitempty"`
 
+	// Voters names the masters that are known to vote in etcd. If it is unset, those are the founders.
+	Voters []string `json:"voters,omitempty"`
+
 	// Usable is set once the cluster has been.
 	Usable bool `json:"usable,omitempty"`
 	// Previous holds the settings under which the cluster was last usable, until a change has rolled out.

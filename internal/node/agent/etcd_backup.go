@@ -105,7 +105,7 @@ func (r *round) takeUpRestore(staged string) error {
 		return err
 	}
 	err = r.store.change(func(data *stored) {
-		data.FoundEtcd, data.JoinEtcd, data.EtcdStarted = initialCluster(r.config.Cloud.Masters), nil, false
+		data.FoundEtcd, data.JoinEtcd, data.EtcdStarted, data.EtcdRemoved = initialCluster(r.config.Cloud.Masters), nil, false, false
 	})
 	for _, events := range render.EtcdInstances(r.config.Spec)[1:] {
 		err = errors.Join(err, os.RemoveAll(events.DataDir))

@@ -45,14 +45,21 @@ func (data stored) mayStartEmpty(machine string) bool {
 
 func (a *agent) lacksEtcdData() bool {
 	data := a.store.get()
-	return data.Config.IsMaster() && !data.mayStartEmpty(a.machine.Name) &&
-		!exists(stagedRestoreDir(data.Config.RestoreRevision)) && len(emptyInstances(data.Config.Spec)) > 0
+	if !data.Config.IsMaster() || exists(stagedRestoreDir(data.Config.RestoreRevision)) {
+		return false
+	}
+	return data.EtcdRemoved || !data.mayStartEmpty(a.machine.Name) && len(emptyInstances(data.Config.Spec)) > 0
 }
 
 // prepareEtcd returns once it is safe to start etcd.
 func (r *round) prepareEtcd(ctx context.Context) error {
 	if staged := stagedRestoreDir(r.config.RestoreRevision); exists(staged) && !r.kubelet.running() {
 		return r.takeUpRestore(staged)
+	}
+	if r.store.get().EtcdRemoved {
+		if err := r.discardEtcd(); err != nil {
+			return err
+		}
 	}
 	empty := emptyInstances(r.config.Spec)
 	if len(empty) == 0 || r.store.get().mayStartEmpty(r.machine.Name) {
@@ -61,6 +68,25 @@ func (r *round) prepareEtcd(ctx context.Context) error {
 		})
 	}
 	return r.joinEtcd(ctx, empty)
+}
+
+func (r *round) discardEtcd() error {
+	r.kubelet.stop()
+	stopPods(r.watchedPods())
+	if err := errors.Join(root.Remove(render.APIReadyFile), setAside(render.EtcdInstances(r.config.Spec))); err != nil {
+		return err
+	}
+	return r.store.change(func(data *stored) { data.EtcdRemoved, data.EtcdStarted = false, true })
+}
+
+// setAside keeps what is left of old members' data, on which new ones could not start.
+func setAside(instances []render.EtcdInstance) (err error) {
+	for _, instance := range instances {
+		if aside := instance.DataDir + "-before-rejoin"; exists(instance.DataDir) {
+			err = errors.Join(err, os.RemoveAll(aside), os.Rename(instance.DataDir, aside))
+		}
+	}
+	return err
 }
 
 func (r *round) joinEtcd(ctx context.Context, empty []render.EtcdInstance) error {
@@ -72,13 +98,9 @@ func (r *round) joinEtcd(ctx context.Context, empty []render.EtcdInstance) error
 	}
 	data := r.store.get()
 	addedBefore := data.JoinEtcd != nil && !data.EtcdStarted && !data.EtcdVoter
-	for _, instance := range empty {
-		if !addedBefore && exists(instance.DataDir) {
-			// A new member cannot start on what is left of the old one.
-			damaged := instance.DataDir + "-damaged"
-			if err := errors.Join(os.RemoveAll(damaged), os.Rename(instance.DataDir, damaged)); err != nil {
-				return err
-			}
+	if !addedBefore {
+		if err := setAside(empty); err != nil {
+			return err
 		}
 	}
 	return r.withOthers(ctx, empty, func(ctx context.Context, cluster clientv3.Cluster, instance render.EtcdInstance) error {

@@ -43,6 +43,7 @@ func (a *agent) handleApply(w http.ResponseWriter, r *http.Request) (any, error)
 	err = a.store.change(func(data *stored) {
 		previous := *data
 		data.Config, data.Secrets.Private, data.Secrets.Roots = apply.Config, apply.Private, apply.Roots
+		data.EtcdRemoved = data.EtcdRemoved || apply.RejoinEtcd
 		changed = !reflect.DeepEqual(previous, *data)
 	})
 	if err != nil {

@@ -80,7 +80,8 @@ func (a *agent) currentStatus(details bool) agentapi.Status {
 	} else {
 		status.Events = nil
 	}
-	status.LacksEtcdData = a.lacksEtcdData()
+	data := a.store.get()
+	status.LacksEtcdData, status.AwaitsKeys = a.lacksEtcdData(), data.Config.IsMaster() && data.Secrets.Roots == nil
 	status.KubeletStarted, status.Failure = a.kubelet.state()
 	if _, failure := a.containerd.state(); failure != nil {
 		status.Failure = failure

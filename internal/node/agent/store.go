@@ -39,6 +39,8 @@ type stored struct {
 	EtcdVoter bool     `json:"etcdVoter,omitempty"`
 	// EtcdStarted is set once every instance has had data. From then on, an empty one has lost it.
 	EtcdStarted bool `json:"etcdStarted,omitempty"`
+	// EtcdRemoved is set from a driver's word that this master is no member, until its data is set aside.
+	EtcdRemoved bool `json:"etcdRemoved,omitempty"`
 	// LacksImages is set on a master that joined, until it has copied the loaded images.
 	LacksImages bool     `json:"lacksImages,omitempty"`
 	PodRange    podRange `json:"podRange,omitzero"`

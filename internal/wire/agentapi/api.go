@@ -68,6 +68,8 @@ type Status struct {
 	AddonRevision string `json:"addonRevision,omitempty"`
 	// LacksEtcdData is true of a master that is new to the cluster or has lost its data, until it runs as a learner.
 	LacksEtcdData bool `json:"lacksEtcdData,omitempty"`
+	// AwaitsKeys is true of a master that has never been configured.
+	AwaitsKeys bool `json:"awaitsKeys,omitempty"`
 	// Left is true of a master that has done what PathLeave asks.
 	Left bool `json:"left,omitempty"`
 	// Details are present only on request.
@@ -93,6 +95,8 @@ type Apply struct {
 	Private nodeconfig.Private    `json:"private"`
 	// Roots go only to masters.
 	Roots *pki.Roots `json:"roots,omitempty"`
+	// RejoinEtcd has a master whose member was removed set its data aside, and join as a new one.
+	RejoinEtcd bool `json:"rejoinEtcd,omitempty"`
 }
 
 // Etcd is what a master's own member knows of one etcd instance.

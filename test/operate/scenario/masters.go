@@ -3,6 +3,9 @@ package scenario
 import (
 	"context"
 	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -83,7 +86,6 @@ func GrowMasters(t testing.TB, c *harness.Cluster) {
 		t.Fatalf("the masters are %v, want three", masters)
 	}
 	w.check(t, c)
-	c.Run(t, "up", "--masters=1").Expect(t, 2, "masters.count")
 }
 
 // KillEachMaster powers each of three masters off and on in turn. Meanwhile the API takes writes and loses none,
@@ -120,4 +122,58 @@ func awaitOtherLeader(t testing.TB, c *harness.Cluster, name, killed string, sin
 		}
 		return nil
 	})
+}
+
+// ReplaceMaster destroys the first of three masters, which founded etcd, while the cluster takes writes. Plain up
+// replaces it, and is killed once.
+func ReplaceMaster(t testing.TB, c *harness.Cluster, destroy func(machine string)) {
+	w := startWriter(t, c)
+	defer w.stop()
+	masters := Masters(t, c)
+	before := Nodes(t, c)[masters[0]]
+	w.awaitWrites(t)
+	destroy(masters[0])
+	w.awaitWrites(t)
+	KillAt(t, c, `Bring the masters into etcd .*(etcd|containerd|kubelet)`, "up")
+	run(t, c, "up")
+	if now := Masters(t, c); len(now) != 3 || Nodes(t, c)[masters[0]].UID == before.UID {
+		t.Errorf("the masters are %v, and the first must have a new Node", now)
+	}
+	c.Run(t, "exec", masters[0], "--", "cat", "/etc/kubernetes/manifests/etcd.manifest").Expect(t, 0, "--initial-cluster-state=existing")
+	w.check(t, c)
+}
+
+// ShrinkMasters takes a cluster from three masters to one while it takes writes. One is off, and must be the first to go.
+// The command is killed once, as the other leaves. It returns the one that stays.
+func ShrinkMasters(t testing.TB, c *harness.Cluster, dead string, powerOff func(machine string)) string {
+	w := startWriter(t, c)
+	defer w.stop()
+	w.awaitWrites(t)
+	powerOff(dead)
+	w.awaitWrites(t)
+	KillAt(t, c, `Remove masters .* to leave etcd`, "up", "--masters=1")
+	run(t, c, "up", "--masters=1")
+	masters := Masters(t, c)
+	if len(masters) != 1 || masters[0] == dead {
+		t.Fatalf("the masters are %v, want one other than %s", masters, dead)
+	}
+	if nodes := Nodes(t, c); len(nodes) != 1+len(Workers(t, c)) {
+		t.Errorf("the Nodes are %v", slices.Sorted(maps.Keys(nodes)))
+	}
+	w.check(t, c)
+	// Events may have an etcd of their own.
+	c.Kubectl(t, "get", "events", "--all-namespaces").Expect(t, 0)
+	c.Run(t, "exec", masters[0], "--", "cat", "/var/lib/kube-up/images/index.json").Expect(t, 0, harness.Image)
+	return masters[0]
+}
+
+// LoseOnlyMaster shows that up makes no empty cluster in the place of one whose data is gone, and that restore works.
+func LoseOnlyMaster(t testing.TB, c *harness.Cluster, destroy func(machine string)) {
+	backup := filepath.Join(c.Env.Dir, "only.backup")
+	run(t, c, "backup", backup)
+	destroy(Masters(t, c)[0])
+	if result := c.Run(t, "up"); result.Status == 0 || !strings.Contains(result.Stderr, "kube-up restore") {
+		t.Fatalf("up does not point to restore: %s", result)
+	}
+	run(t, c, "restore", backup)
 }
