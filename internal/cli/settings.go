@@ -94,7 +94,7 @@ func (a *app) identity() (config.Spec, error) {
 	sources.Base = new(config.Default())
 	sources.Base.Provider = config.ProviderGCE
 	if over, _ := config.Identify(sources); over.Provider != spec.Provider {
-		spec.Provider = ""
+		spec.Provider, spec.GCE = "", over.GCE
 	}
 	return spec, err
 }

@@ -122,6 +122,11 @@ func (a *app) downCommand() *cobra.Command {
 	}
 	dryRun := command.Flags().Bool("dry-run", false, "print what would go, and change nothing")
 	command.RunE = a.onCluster(func(ctx context.Context, c *driver.Cluster, _ []string) error {
+		identity, _ := a.identity()
+		if remote, _ := c.Where(); !remote && identity.Provider == "" && a.settings.project != "" {
+			return usagef("--project names %s, and this computer knows no cluster %s in a project: add --provider gce, or --provider local for one on this computer",
+				a.settings.project, identity.Name)
+		}
 		if *dryRun {
 			return a.downDryRun(ctx, c)
 		}
@@ -140,7 +145,13 @@ func (a *app) downCommand() *cobra.Command {
 }
 
 func (a *app) sayNothingToRemove(c *driver.Cluster) {
-	a.printf("There is no cluster named %s %s; nothing to remove.\n", a.settings.resolvedName, c.Where())
+	where := "on this computer"
+	if remote, project := c.Where(); project != "" {
+		where = "in any zone of project " + project
+	} else if remote {
+		where = "in any zone of the default project"
+	}
+	a.printf("There is no cluster named %s %s; nothing to remove.\n", a.settings.resolvedName, where)
 }
 
 func (a *app) downDryRun(ctx context.Context, c *driver.Cluster) error {

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -61,7 +63,7 @@ func (c *Cluster) locate() (t *target, err error) {
 		return nil, err
 	}
 	if t.Spec.Provider == "" {
-		t.Spec.Provider = c.driver.providerOfNamed(c.spec.Name)
+		t.Spec.Provider = c.driver.providerOfNamed(c.spec)
 	}
 	if t.kind, err = c.driver.Describe(t.Spec.Provider); err != nil {
 		return nil, err
@@ -70,12 +72,19 @@ func (c *Cluster) locate() (t *target, err error) {
 		return nil, err
 	}
 	t.Spec.Provider, t.Timeout = t.kind.Name, cmp.Or(c.options.Timeout, t.kind.Timeout)
+	if t.kind.NeedsRoot && os.Geteuid() != 0 {
+		// Nobody is asked for a password only to hear that a record of their own is another cluster's.
+		stored, _ := t.dir().Load()
+		return t, t.checkIdentity(stored)
+	}
 	return t, nil
 }
 
-// providerOfNamed returns the provider of the first cluster of a name that this computer knows, or "".
-func (d *Driver) providerOfNamed(name string) string {
-	for _, kind := range d.Providers {
+// providerOfNamed returns the provider of the first cluster of a name that this computer knows, or "". Those in which
+// the caller has named a project come first.
+func (d *Driver) providerOfNamed(asked config.Spec) string {
+	name, withProject := asked.Name, filter(d.Providers, func(kind cloud.Descriptor) bool { return projectOf(kind, asked) != "" })
+	for _, kind := range slices.Concat(withProject, d.Providers) {
 		if home, err := state.HomeOr(kind.Home); err == nil && home.Cluster(name).Exists() {
 			stored, _ := home.Cluster(name).Load()
 			return cmp.Or(d.providerOf(home.Cluster(name), stored), kind.Name)
@@ -128,15 +137,14 @@ func (t *target) withProject(ctx context.Context, spec config.Spec) (config.Spec
 	return spec, nil
 }
 
-// Where says where the cluster is looked for, in words that follow its name.
-func (c *Cluster) Where() string {
-	switch t, err := c.locate(); {
-	case err != nil || t.kind.Remote == nil:
-		return "on this computer"
-	case t.project() != "":
-		return "in any zone of project " + t.project()
+// Where says where the cluster is looked for: on this computer unless it is remote, and then in a project, which is
+// empty for the default one.
+func (c *Cluster) Where() (remote bool, project string) {
+	t, err := c.locate()
+	if err != nil {
+		return false, ""
 	}
-	return "in any zone of the default project"
+	return t.kind.Remote != nil, t.project()
 }
 
 func (t *target) notFound() error {
