@@ -279,7 +279,24 @@ func (c *cluster) reset(t *testing.T) {
 }
 
 func (c *cluster) downFromElsewhere(t *testing.T) {
-	newComputer(t, clusterName).run(t, "down")
+	// This computer's record is cut short, and its name alone no longer says where the cluster is.
+	must(t, os.Truncate(c.path("state/clusters/"+clusterName+"/state.json"), 200))
+	whole, err := os.ReadFile(c.path("config.yaml"))
+	must(t, errors.Join(err, os.WriteFile(c.path("config.yaml"), []byte("name: "+clusterName+"\n"), 0o644)))
+	if _, err := c.try("down"); err == nil || !strings.Contains(err.Error(), "--provider and --project") {
+		t.Errorf("down by name gave %v", err)
+	}
+	must(t, os.WriteFile(c.path("config.yaml"), whole, 0o644))
+
+	elsewhere := newComputer(t, clusterName)
+	doomed := elsewhere.run(t, "down", "--dry-run")
+	for _, want := range []string{c.instances("")[0].Name + ", with its disk", "addresses/sim-master-ip", "healthChecks/sim-state"} {
+		if !strings.Contains(doomed, want) {
+			t.Errorf("the dry run lacks %q:\n%s", want, doomed)
+		}
+	}
+	elsewhere.run(t, "down")
+	must(t, os.RemoveAll(c.path("state")))
 	if left := c.project.Inventory(); len(left) > 0 {
 		t.Errorf("the project holds %q", left)
 	}

@@ -99,3 +99,25 @@ func TestKeepNetwork(t *testing.T) {
 		"global/firewalls/default-default-ssh", "global/networks/default", "regions/us-central1/subnetworks/default-custom-subnet",
 	})
 }
+
+func TestOwnedIsWhatDownRemoves(t *testing.T) {
+	p, doomed, spared := newProject(t), newPlan(t, "doomed"), newPlan(t, "spared")
+	must(t, errors.Join(p.up(spared), p.up(doomed)))
+	p.actAsControllers(doomed.Spec)
+	before := p.Inventory()
+	owned, err := p.elsewhere("doomed").Owned(p.ctx)
+	must(t, err)
+	wantSame(t, "project after the survey", p.Inventory(), before)
+
+	must(t, p.down("doomed"))
+	after := p.Inventory()
+	gone := slices.DeleteFunc(before, func(item string) bool { return slices.Contains(after, item) })
+	for _, resource := range owned {
+		path, count := strings.TrimPrefix(resource.Kind+"/"+resource.Name, "buckets/"), len(gone)
+		if gone = slices.DeleteFunc(gone, func(item string) bool { return strings.Contains(item+"/", "/"+path+"/") }); len(gone) == count {
+			t.Errorf("%s was listed and has not gone", path)
+		}
+	}
+	// A manager's instance group is a part of it.
+	wantSame(t, "gone and not listed", gone, []string{"zones/us-central1-b/instanceGroups/doomed-minion-group"})
+}

@@ -3,6 +3,7 @@ package gce
 import (
 	"cmp"
 	"context"
+	"path"
 	"slices"
 
 	"github.com/kube-up/kube-up/internal/cloud"
@@ -26,6 +27,9 @@ func (p *Provider) Owned(ctx context.Context) (resources []cloud.Resource, err e
 	refs = append(refs, newTracer(p.project, r.Prefix, all).owned(all, kinds...)...)
 	if r.Key != nil {
 		refs = append(refs, recordRef(p.project, r.Prefix))
+		for _, object := range []string{programFolder(r.Prefix), stateObject(r.Prefix)} {
+			resources = append(resources, cloud.Resource{Kind: "buckets", Name: path.Join(r.Bucket, object)})
+		}
 	}
 	seen := map[ref]bool{}
 	for _, owned := range refs {
