@@ -34,6 +34,9 @@ func TestReleasedCluster(t *testing.T) {
 			t.Setenv("KUBE_UP_BINARY", os.Getenv(releasedVariable))
 			c.run(t, "up", "--nodes", "1")
 			c.deploy(t)
+			// down cannot trace the address of a balancer that has no other part yet.
+			c.ingress(t, "web")
+			c.ingress(t, "web-internal")
 		}},
 		step{"its agents are replaced in place", func(t *testing.T) {
 			before := containers(t)
