@@ -32,7 +32,7 @@ func TestExitStatuses(t *testing.T) {
 		"kube-up up --timeout=-1s":            {2, "--timeout"},
 		"kube-up up --config=absent.yaml":     {2, "absent.yaml"},
 		"kube-up down --name=../a":            {2, "name"},
-		"kube-up down --project=some-project": {2, "--provider gce"},
+		"kube-up down --project=some-project": {0, "on this computer; nothing to remove"},
 		"kube-up list -o yaml":                {2, "text or json"},
 		"kube-up exec -- true":                {2, "name a machine"},
 		"kube-up exec m":                      {2, "name a machine"},

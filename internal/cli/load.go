@@ -39,6 +39,11 @@ func (a *app) loadCommand() *cobra.Command {
 					return usagef("%s is not a file, or an image that docker or podman on PATH could save", source)
 				}
 			}
+			if a.timeout > 0 {
+				var cancel context.CancelFunc
+				ctx, cancel = context.WithTimeoutCause(ctx, a.timeout, driver.TimeoutError(a.timeout))
+				defer cancel()
+			}
 			for _, source := range sources {
 				images, err := a.loadFrom(ctx, c, source)
 				if err != nil {

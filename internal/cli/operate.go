@@ -109,7 +109,7 @@ func (a *app) snapshotCommand() *cobra.Command {
 		Short: "Delete a snapshot; its clones are not affected",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			found, err := clusters().DeleteSnapshot(command.Context(), args[0])
+			found, err := clusters().DeleteSnapshot(command.Context(), args[0], a.timeout)
 			switch {
 			case err != nil:
 				return err

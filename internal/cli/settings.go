@@ -94,7 +94,10 @@ func (a *app) identity() (config.Spec, error) {
 	sources.Base = new(config.Default())
 	sources.Base.Provider = config.ProviderGCE
 	if over, _ := config.Identify(sources); over.Provider != spec.Provider {
-		spec.Provider, spec.GCE = "", over.GCE
+		// A PROJECT that happens to be in the environment does not say which cluster is meant.
+		sources.Environ = nil
+		named, _ := config.Identify(sources)
+		spec.Provider, spec.GCE = "", named.GCE
 	}
 	return spec, err
 }

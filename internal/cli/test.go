@@ -93,7 +93,11 @@ func (a *app) nameUnlessNamed(name string) (config.Spec, error) {
 		}
 		identity, err = config.Identify(a.settings.sources())
 	}
-	a.settings.resolvedName = identity.Name
+	if c, unclear := a.existing(); err == nil && unclear == nil {
+		// A cluster that exists may be on another provider than the default.
+		kind, _, _ := c.Where()
+		identity.Provider = cmp.Or(kind.Name, identity.Provider)
+	}
 	return identity, err
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -15,6 +14,8 @@ import (
 	"github.com/kube-up/kube-up/internal/driver"
 	"github.com/kube-up/kube-up/pkg/config"
 )
+
+const adviceTimeout = 10 * time.Second
 
 func (a *app) upCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -69,8 +70,7 @@ func (a *app) up(ctx context.Context, snapshot string) (*driver.Cluster, error) 
 		return nil, err
 	}
 	// The snapshot's folders may be gone, and count only if the user names them again.
-	named := len(given.Spec.Addons.Dirs) > 0 || filepath.IsAbs(given.Spec.Kubernetes)
-	return c, c.UpFrom(ctx, snapshot, driver.Edit{Apply: a.loadForUp, KeepFiles: !named})
+	return c, c.UpFrom(ctx, snapshot, driver.Edit{Apply: a.loadForUp, KeepFiles: true, Named: append(given.Spec.Addons.Dirs, given.Spec.Kubernetes)})
 }
 
 // withAdvice says what to do about a cluster that failed to come up.
@@ -78,6 +78,9 @@ func (a *app) withAdvice(ctx context.Context, c *driver.Cluster, err error) erro
 	if _, refused := errors.AsType[config.Problems](err); c == nil || refused || ctx.Err() != nil {
 		return err
 	}
+	// The timeout may have passed, and advice is not worth a second one.
+	ctx, cancel := context.WithTimeout(ctx, adviceTimeout)
+	defer cancel()
 	if _, missing := c.Settings(ctx); missing != nil {
 		return err
 	}
@@ -122,11 +125,6 @@ func (a *app) downCommand() *cobra.Command {
 	}
 	dryRun := command.Flags().Bool("dry-run", false, "print what would go, and change nothing")
 	command.RunE = a.onCluster(func(ctx context.Context, c *driver.Cluster, _ []string) error {
-		identity, _ := a.identity()
-		if remote, _ := c.Where(); !remote && identity.Provider == "" && a.settings.project != "" {
-			return usagef("--project names %s, and this computer knows no cluster %s in a project: add --provider gce, or --provider local for one on this computer",
-				a.settings.project, identity.Name)
-		}
 		if *dryRun {
 			return a.downDryRun(ctx, c)
 		}
@@ -146,10 +144,13 @@ func (a *app) downCommand() *cobra.Command {
 
 func (a *app) sayNothingToRemove(c *driver.Cluster) {
 	where := "on this computer"
-	if remote, project := c.Where(); project != "" {
+	switch kind, project, _ := c.Where(); {
+	case project != "":
 		where = "in any zone of project " + project
-	} else if remote {
+	case kind.Remote != nil:
 		where = "in any zone of the default project"
+	case a.settings.project != "":
+		a.warnf("project %s was not searched: add --provider gce", a.settings.project)
 	}
 	a.printf("There is no cluster named %s %s; nothing to remove.\n", a.settings.resolvedName, where)
 }

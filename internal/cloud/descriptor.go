@@ -45,6 +45,8 @@ type Remote struct {
 	SetProject func(spec *config.Spec, project string)
 	// DefaultProject may look for credentials.
 	DefaultProject func(ctx context.Context, useGcloud bool) (string, error)
+	// Relocate gives the settings of a cluster that is to be made again the place within a project that a caller names.
+	Relocate func(spec *config.Spec, asked config.Spec)
 	// Recall lays over a cluster's stored settings what a caller may ask anew in any command.
 	Recall func(stored *config.Spec, asked config.Spec)
 }

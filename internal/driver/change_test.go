@@ -2,6 +2,7 @@ package driver
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/kube-up/kube-up/internal/cloud"
 	"github.com/kube-up/kube-up/internal/cloud/fake"
+	"github.com/kube-up/kube-up/internal/wire/stream"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
@@ -198,5 +200,52 @@ func TestRestoredNodesGetTodaysMarks(t *testing.T) {
 		r.up(marked("new"))
 		r.must(r.cluster().Restore(r.ctx(), path))
 		r.equal("the marks", r.marks("a-minion-1"), []string{"new=label", "new=taint:NoSchedule"})
+	})
+}
+
+func TestAFailedChangeWithAShrinkCanBeMended(t *testing.T) {
+	onBoth(t, func(r *rig) {
+		r.up()
+		r.world.Crashes = func(m *fake.Machine) string {
+			return either(m.Pool == config.MasterPool && m.Stored.Config.Spec.APIServer.Args != nil, "kube-apiserver", "")
+		}
+		r.fails(r.tryUp(r.ctx(), workers(1), func(s *config.Spec) { s.APIServer.Args = []string{"--v=3"} }), "keeps exiting")
+		r.up(func(s *config.Spec) { s.APIServer.Args = nil })
+		r.equal("the workers", len(r.machines(config.DefaultPool)), 1)
+	})
+}
+
+func TestAPoolsOldMachinesDoNotPassForNewOnes(t *testing.T) {
+	onFake(t, inProject, func(r *rig) {
+		in := func(zone string) func(*config.Spec) {
+			return func(s *config.Spec) { s.Pools = []config.Pool{{Name: "db", Count: 1, Zone: zone}} }
+		}
+		r.up(in("us-central1-a"))
+		r.fails(r.tryUp(killedBefore(r.ctx(), "Ensure"), func(s *config.Spec) { s.Pools = nil }), "killed")
+		r.refuses(func() error { return r.tryUp(r.ctx(), in("us-central1-c")) }, "pools[db].zone")
+		r.up()
+		r.up(in("us-central1-c"))
+	})
+}
+
+// A program that was built with the first release's pkg/cluster sends this through sudo.
+func TestTheFirstReleasesRequestStillWorks(t *testing.T) {
+	onFake(t, onHost, func(r *rig) {
+		r.up()
+		spec := r.settings()
+		spec.Nodes.Count = 3
+		data, err := json.Marshal(map[string]any{
+			"Target": map[string]any{"Home": r.Providers[0].Home, "Spec": spec, "UseGcloud": false, "Timeout": time.Minute, "StragglerWait": 0},
+			"Args":   map[string]any{"Spec": spec, "Addons": nil, "Release": map[string]any{}, "Context": "", "Kubeconfigs": nil},
+		})
+		var old request[wanted]
+		r.must(errors.Join(err, json.Unmarshal(data, &old)))
+		result, err := upOperation.Call(r.in(r.ctx()), false, old, stream.IO{})
+		r.must(err)
+		data, err = json.Marshal(result)
+		var entry struct{ Name, Provider string }
+		r.must(errors.Join(err, json.Unmarshal(data, &entry)))
+		r.equal("the entry", entry.Name+" "+entry.Provider, "kube-up-a local")
+		r.equal("the workers", len(r.machines(config.DefaultPool)), 3)
 	})
 }

@@ -41,9 +41,6 @@ func (c *Cluster) Changes(ctx context.Context, edit Edit) ([]Change, error) {
 	if stored == nil {
 		return creations(t.kind, w)
 	}
-	if problems := specdiff.Refused(stored.Spec, w.Spec); problems != nil {
-		return nil, problems
-	}
 	return slices.Concat(machineChanges(stored.Spec, w.Spec), settingChanges(stored.Spec, w.Spec),
 		fileChanges("addon", stored.Addons, w.Addons), fileChanges("file", stored.Files, w.Files)), nil
 }

@@ -55,7 +55,7 @@ func (s *session) clone(ctx context.Context, snapshot string, _ stream.IO) (made
 	if _, err := able[cloud.Snapshotter](s, "--from"); err != nil {
 		return made, err
 	}
-	if s.state != nil && !s.dir().Discarded() {
+	if s.state != nil && !s.halfRemoved() {
 		if s.state.Snapshot == snapshot {
 			return made, nil
 		}

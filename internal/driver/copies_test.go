@@ -94,3 +94,19 @@ func TestFilesThatCannotBeKeptAreRefused(t *testing.T) {
 		r.refuses(func() error { return r.cluster().Restore(r.ctx(), pipe) }, "is not a regular file")
 	})
 }
+
+func TestACloneReadsOnlyWhatIsNamedAgain(t *testing.T) {
+	onFake(t, onHost, func(r *rig) {
+		dir := r.withOwnFiles()
+		r.must(r.cluster().Snapshot(r.ctx(), "base"))
+		r.write("mine/addons/mine.yaml", manifest("second"))
+		clone := func(name, named string) {
+			r.must(r.named(name, "").UpFrom(r.ctx(), "base", Edit{Apply: r.edit(name).Apply, KeepFiles: true, Named: []string{filepath.Join(dir, named)}}))
+		}
+		clone("b", "build")
+		r.hasOwnFiles("b", "first")
+		r.must(os.RemoveAll(filepath.Join(dir, "build")))
+		clone("c", "addons")
+		r.hasOwnFiles("c", "second")
+	})
+}

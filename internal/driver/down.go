@@ -19,9 +19,12 @@ func (c *Cluster) Down(ctx context.Context) (found bool, err error) {
 	}
 	removed := removal{Owner: t.owner()}
 	if t.mayExist() {
-		if removed, err = downOperation.at(ctx, t, none{}, stream.IO{}); err != nil {
-			return removed.Found, err
-		}
+		removed, err = downOperation.at(ctx, t, none{}, stream.IO{})
+	} else {
+		err = t.checkNoNamesake()
+	}
+	if err != nil {
+		return removed.Found, err
 	}
 	err = kubeconfig.Remove(ctx, c.options.Kubeconfig, removed.Owner)
 	for _, path := range removed.Kubeconfigs {
@@ -57,9 +60,14 @@ func (s *session) down(ctx context.Context, _ none, _ stream.IO) (removed remova
 // machines elsewhere.
 func (s *session) destroy(ctx context.Context) (found bool, err error) {
 	recorded := s.dir().Exists()
-	if s.unreadable == nil {
-		// On a full disk there may be no room for the mark, and the removal matters more.
+	// On a full disk there may be no room for the mark, and the removal matters more.
+	if s.kind.Remote == nil && s.unreadable == nil {
 		_ = s.dir().Discard()
+	} else if s.state != nil {
+		// The state says which cluster the mark is for, and may so far be only in the project.
+		if data, err := s.state.Encode(); err == nil && s.dir().Save(data) == nil {
+			_ = s.dir().Discard()
+		}
 	}
 	if found, err = s.provider.Destroy(ctx); err != nil {
 		return true, err
@@ -83,8 +91,11 @@ type Remains struct {
 // Remains finds what Down would remove, however little is left, and changes nothing.
 func (c *Cluster) Remains(ctx context.Context) (Remains, error) {
 	t, err := c.locate()
-	if err != nil || !t.mayExist() {
+	if err != nil {
 		return Remains{}, err
+	}
+	if !t.mayExist() {
+		return Remains{}, t.checkNoNamesake()
 	}
 	return remainsOperation.at(ctx, t, none{}, stream.IO{})
 }

@@ -95,7 +95,7 @@ func TestFormat1Opens(t *testing.T) {
 
 func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 	useSnapshot := func(t *testing.T, _ state.Home) []error {
-		_, err := rootless().DeleteSnapshot(t.Context(), "base")
+		_, err := rootless().DeleteSnapshot(t.Context(), "base", 0)
 		return []error{cloneBase(t), err}
 	}
 	useCluster := func(t *testing.T, home state.Home) (failures []error) {

@@ -1,10 +1,12 @@
 package driver
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"testing"
 
+	"github.com/kube-up/kube-up/internal/cloud/fake"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
@@ -58,13 +60,16 @@ func TestNamesakesInTwoHomes(t *testing.T) {
 	onFake(t, inProject, func(r *rig) {
 		r.Providers[1].Home = filepath.Join(r.dir, "own")
 		r.up()
-		found, err := r.named(clusterName, onHost).Down(r.ctx())
-		r.must(err)
-		r.equal("down found a local cluster", found, false)
-		r.usable()
+		for _, command := range r.everyCommand(r.named(clusterName, onHost))[:2] {
+			r.refuses(command, "is on the provider gce, not local")
+		}
 
 		r.provider, r.options.Context = onHost, "the-local-one"
 		r.up()
+		inDefault := r.Cluster(config.Spec{Name: clusterName, GCE: config.GCE{Project: fake.DefaultProject}}, r.options)
+		status, err := inDefault.Status(r.ctx())
+		r.must(err)
+		r.equal("the provider that a project picks", status.Provider, inProject)
 		for _, left := range []int{1, 0} {
 			_, err = r.named(clusterName, "").Down(r.ctx())
 			r.must(err)
@@ -139,5 +144,83 @@ func TestRestoreKeepsToTheNamedProvider(t *testing.T) {
 		r.must(r.inProjectNamed("second").Restore(r.ctx(), path))
 		spec := r.settings()
 		r.equal("the projects", []string{spec.GCE.Project, spec.GCE.NetworkProject}, []string{"second", "second"})
+	})
+}
+
+func TestAProjectIsNotDroppedForALocalNamesake(t *testing.T) {
+	onFake(t, onHost, func(r *rig) {
+		withProject := r.Cluster(config.Spec{Name: clusterName, GCE: config.GCE{Project: "first"}}, r.options)
+		r.up()
+		for _, command := range r.everyCommand(withProject) {
+			r.refuses(command, "is on the provider local, and the project first is for the provider gce")
+		}
+		r.down()
+		// One config file may serve both providers.
+		r.up(project("first"))
+		r.must(withProject.Stop(r.ctx()))
+	})
+}
+
+func TestAKilledDownLeavesNamesakesAlone(t *testing.T) {
+	t.Parallel()
+	prepare := func(r *rig) {
+		r.elsewhere().up(workers(0), project("doomed"))
+		r.elsewhere().up(workers(0))
+	}
+	down := func(r *rig, ctx context.Context) error {
+		_, err := r.inProjectNamed("doomed").Down(ctx)
+		return err
+	}
+	namesake := func(r *rig) (id string) {
+		r.lookAt(fake.DefaultProject, func(c *fake.Cluster) { id = c.ID })
+		return id
+	}
+	killEverywhere(t, inProject, prepare, down, func(r *rig) {
+		before := namesake(r)
+		if r.listed() != nil {
+			r.refuses(func() error { return r.inProjectNamed(fake.DefaultProject).UpWith(r.ctx(), r.edit(clusterName)) }, "is in project doomed")
+			_, err := r.named(clusterName, "").Down(r.ctx())
+			r.must(err)
+			r.equal("the clusters left", r.clusters(), 1)
+		}
+		r.equal("the namesake", namesake(r), before)
+	})
+	// The first release left such a mark with no state beside it.
+	onFake(t, inProject, func(r *rig) {
+		prepare(r)
+		before := namesake(r)
+		r.write("home/clusters/a/discarded", "")
+		r.up()
+		r.equal("the namesake", namesake(r), before)
+		r.usable()
+	})
+	damaged := func(r *rig) {
+		r.up(project("doomed"))
+		r.cutStateShort()
+	}
+	killEverywhere(t, inProject, damaged, down, func(r *rig) {
+		r.must(down(r, r.ctx()))
+		r.equal("what is left", r.clusters()+len(r.listed()), 0)
+	})
+}
+
+func TestRestoreMakesItsCopyWhereItWasAsked(t *testing.T) {
+	onFake(t, inProject, func(r *rig) {
+		r.up(project("first"))
+		path := filepath.Join(r.dir, "backup")
+		r.must(r.cluster().Backup(r.ctx(), path))
+		r.writeData("the original's")
+		other := r.elsewhere()
+		// An empty folder is no record.
+		r.must(os.MkdirAll(filepath.Dir(other.statePath()), 0o700))
+		asked := config.Spec{Name: clusterName, Prefix: "copy", GCE: config.GCE{Zone: "europe-west1-c"}}
+		r.must(other.Cluster(asked, other.options).Restore(r.ctx(), path))
+		r.equal("the original's data", r.dataOf(clusterName), "the original's")
+		r.lookAt("copy", func(c *fake.Cluster) {
+			r.equal("the copy's place", []string{c.Key, c.Machines[0].Zone}, []string{"first/copy", "europe-west1-c"})
+		})
+
+		third := r.elsewhere()
+		r.fails(third.inProjectNamed("first").Update(r.ctx(), func(s *config.Spec) error { s.Prefix = "other"; return nil }), "prefix: cannot change")
 	})
 }

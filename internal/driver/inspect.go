@@ -24,7 +24,7 @@ func (s *session) inspect(ctx context.Context, w wanted, _ stream.IO) (inspectio
 		return inspection{Stale: true}, nil
 	}
 	found, plan := inspection{NeedsPrograms: true}, cloud.Plan{Spec: w.Spec, Files: w.Files}
-	if s.state != nil && !s.dir().Discarded() {
+	if s.state != nil && !s.halfRemoved() {
 		if problems := specdiff.Refused(s.state.Spec, w.Spec); problems != nil {
 			return found, problems
 		}

@@ -67,7 +67,7 @@ func TestASnapshotIsNeitherReplacedNorClonedOnceDeleted(t *testing.T) {
 		snapshot := func() error { return r.cluster().Snapshot(r.ctx(), "base") }
 		r.must(snapshot())
 		r.refuses(snapshot, "base exists")
-		_, err := r.DeleteSnapshot(r.ctx(), "base")
+		_, err := r.DeleteSnapshot(r.ctx(), "base", 0)
 		r.must(err)
 		r.refuses(func() error { return r.named("b", "").UpFrom(r.ctx(), "base", r.edit("b")) }, "no snapshot named base")
 	})

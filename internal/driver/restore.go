@@ -63,7 +63,7 @@ func (c *Cluster) Restore(ctx context.Context, path string) error {
 // locateFor is locate for a restore. Where neither the caller nor this computer says where the cluster is, the backup does.
 func (c *Cluster) locateFor(saved *state.State) (*target, error) {
 	t, err := c.locate()
-	if err != nil || t.dir().Exists() && !t.dir().Discarded() {
+	if err != nil || t.dir().HasState() && !t.dir().Discarded() {
 		return t, err
 	}
 	kind, err := c.driver.Describe(saved.Spec.Provider)
@@ -73,7 +73,7 @@ func (c *Cluster) locateFor(saved *state.State) (*target, error) {
 	return c.driver.Cluster(specFromBackup(kind, saved, c.spec), c.options).locate()
 }
 
-// specFromBackup returns the backup's settings, under the name and in the project that were asked for.
+// specFromBackup returns the backup's settings, under the name and in the place that were asked for.
 func specFromBackup(kind cloud.Descriptor, saved *state.State, asked config.Spec) config.Spec {
 	spec := saved.Spec
 	// The user's addons come back with the objects.
@@ -81,8 +81,15 @@ func specFromBackup(kind cloud.Descriptor, saved *state.State, asked config.Spec
 	if spec.Name != asked.Name {
 		kind.Rename(&spec, asked.Name)
 	}
+	if asked.Prefix != "" && asked.Prefix != asked.Name && asked.Prefix != spec.Prefix {
+		kind.Rename(&spec, asked.Prefix)
+		spec.Name, spec.Prefix = asked.Name, asked.Prefix
+	}
 	if project := projectOf(kind, asked); project != "" {
 		kind.Remote.SetProject(&spec, project)
+	}
+	if kind.Remote != nil {
+		kind.Remote.Relocate(&spec, asked)
 	}
 	return spec
 }

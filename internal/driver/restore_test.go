@@ -64,7 +64,7 @@ func TestSnapshotsAndClonesSurviveAKillAnywhere(t *testing.T) {
 		spec, err := r.named("b", "").Settings(r.ctx())
 		r.must(err)
 		r.equal("the clone's prefix and port", []any{spec.Prefix, spec.Local.APIPort}, []any{clusterName, 0})
-		found, err := r.DeleteSnapshot(r.ctx(), "base")
+		found, err := r.DeleteSnapshot(r.ctx(), "base", 0)
 		r.must(err)
 		r.equal("the snapshot was there", found, true)
 	})

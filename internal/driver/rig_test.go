@@ -237,7 +237,7 @@ func (r *rig) look(look func(*fake.Cluster)) {
 func (r *rig) lookAt(name string, look func(*fake.Cluster)) {
 	r.Helper()
 	r.world.Look(func(clusters []*fake.Cluster) {
-		at := slices.IndexFunc(clusters, func(c *fake.Cluster) bool { return strings.Contains(c.Key+"/", "/"+name+"/") })
+		at := slices.IndexFunc(clusters, func(c *fake.Cluster) bool { return strings.Contains("/"+c.Key+"/", "/"+name+"/") })
 		if at < 0 {
 			r.Fatalf("the world has no cluster %s", name)
 		}
@@ -357,4 +357,3 @@ func either[T any](first bool, a, b T) T {
 	}
 	return b
 }
-

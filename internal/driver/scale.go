@@ -14,6 +14,7 @@ import (
 	"github.com/kube-up/kube-up/internal/cloud"
 	"github.com/kube-up/kube-up/internal/driver/drain"
 	"github.com/kube-up/kube-up/internal/driver/health"
+	"github.com/kube-up/kube-up/internal/driver/specdiff"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
@@ -59,11 +60,7 @@ func (s *session) removable(ctx context.Context, spec config.Spec) (free, holdin
 			free = append(free, machine)
 			continue
 		}
-		setting := "pools[" + machine.Pool + "].count"
-		if machine.Pool == config.DefaultPool {
-			setting = "nodes.count"
-		}
-		holding, problems = append(holding, machine), append(problems, config.Problem{Setting: setting, Message: fmt.Sprintf(
+		holding, problems = append(holding, machine), append(problems, config.Problem{Setting: poolSetting(machine.Pool) + ".count", Message: fmt.Sprintf(
 			"removing %s would lose the data of the claims %s: delete them first, or keep more machines", machine.Name, strings.Join(held, ", "))})
 	}
 	return free, holding, problems, nil
@@ -72,6 +69,10 @@ func (s *session) removable(ctx context.Context, spec config.Spec) (free, holdin
 // checkShrinking refuses settings that would lose volumes. Only the API knows of them, so a cluster that is down is
 // started under its stored settings, and stopped again if the answer is no.
 func (s *session) checkShrinking(ctx context.Context, spec config.Spec) error {
+	// A shrink that has been accepted is not asked about again: the cluster may need these settings to work at all.
+	if !slices.ContainsFunc(s.state.Spec.AllPools(), func(pool config.Pool) bool { return findPool(spec, pool.Name).Count < pool.Count }) {
+		return nil
+	}
 	if err := s.refreshMachines(ctx); err != nil || len(surplus(spec, s.workers(), nil)) == 0 {
 		return err
 	}
@@ -112,6 +113,32 @@ func (s *session) checkShrinking(ctx context.Context, spec config.Spec) error {
 		return err
 	}
 	return problems
+}
+
+// checkLingering refuses another size or zone for a pool that was emptied, while it still has its old machines.
+func (s *session) checkLingering(ctx context.Context, spec config.Spec) error {
+	if s.state.Previous == nil {
+		return nil
+	}
+	if err := s.refreshMachines(ctx); err != nil {
+		return err
+	}
+	problems := filter(specdiff.Refused(*s.state.Previous, spec), func(problem config.Problem) bool {
+		return slices.ContainsFunc(s.workers(), func(worker cloud.Machine) bool {
+			return findPool(s.state.Spec, worker.Pool).Count == 0 && strings.HasPrefix(problem.Setting, poolSetting(worker.Pool)+".")
+		})
+	})
+	if len(problems) > 0 {
+		return config.Problems(problems)
+	}
+	return nil
+}
+
+func poolSetting(pool string) string {
+	if pool == config.DefaultPool {
+		return "nodes"
+	}
+	return "pools[" + pool + "]"
 }
 
 // keep makes room in the stored settings for workers that got a claim after their removal was accepted.

@@ -83,6 +83,11 @@ func (s *session) load(ctx context.Context, needs access) (err error) {
 	if err := s.checkIdentity(s.state); err != nil {
 		return err
 	}
+	if needs.has(locks) && s.dir().Discarded() && !s.halfRemoved() {
+		if err := s.dir().Remove(); err != nil {
+			return err
+		}
+	}
 	if s.unreadable != nil && s.kind.Remote != nil && s.project() == "" {
 		// The default project may hold another cluster of this name.
 		return s.refuseToGuess()
@@ -96,7 +101,7 @@ func (s *session) load(ctx context.Context, needs access) (err error) {
 	switch {
 	case !needs.has(exists):
 		return nil
-	case s.dir().Discarded():
+	case s.halfRemoved():
 		return &state.NotFoundError{Message: fmt.Sprintf("cluster %s is half removed: finish with kube-up down, or start afresh with kube-up up", s.Spec.Name)}
 	case s.unreadable != nil:
 		return s.unreadable

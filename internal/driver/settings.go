@@ -44,7 +44,7 @@ func recordOrNil(found record, err error) (*record, error) {
 // isStale reports whether the cluster has been changed, made or removed since the caller read its settings.
 func (s *session) isStale(w wanted) bool {
 	current := ""
-	if s.state != nil && !s.dir().Discarded() {
+	if s.state != nil && !s.halfRemoved() {
 		current = revisionOf(s.state)
 	}
 	return w.Revision != nil && *w.Revision != current

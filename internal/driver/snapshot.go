@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -129,7 +130,7 @@ var snapshotsOperation = elevate.Define("snapshots", func(ctx context.Context, d
 })
 
 // DeleteSnapshot removes a snapshot, and reports whether there was one. Its clones are not affected.
-func (d *Driver) DeleteSnapshot(ctx context.Context, name string) (found bool, err error) {
+func (d *Driver) DeleteSnapshot(ctx context.Context, name string, timeout time.Duration) (found bool, err error) {
 	if err := checkName("snapshot", name); err != nil {
 		return false, err
 	}
@@ -139,7 +140,11 @@ func (d *Driver) DeleteSnapshot(ctx context.Context, name string) (found bool, e
 			return false, err
 		}
 		if home.Snapshot(name).Exists() {
-			return deleteSnapshotOperation.Call(d.in(ctx), kind.NeedsRoot, home.Snapshot(name), stream.IO{})
+			err = within(ctx, time.Now(), cmp.Or(timeout, kind.Timeout), func(ctx context.Context) (err error) {
+				found, err = deleteSnapshotOperation.Call(d.in(ctx), kind.NeedsRoot, home.Snapshot(name), stream.IO{})
+				return err
+			})
+			return found, err
 		}
 	}
 	return false, nil

@@ -34,16 +34,20 @@ func (s *session) run(ctx context.Context, steps ...step) (err error) {
 	return nil
 }
 
-// timeoutError is a value, so that the limits of an operation and of its steps are the same error.
-type timeoutError time.Duration
+// TimeoutError says that a timeout has passed. It is a value, so that the limits of an operation and of its steps are the same error.
+type TimeoutError time.Duration
 
-func (e timeoutError) Error() string {
+func (e TimeoutError) Error() string {
 	return fmt.Sprintf("timed out after %s (--timeout allows more)", time.Duration(e))
 }
 
 // inTime runs work under the operation's deadline, and says so if that or an interrupt is why it failed.
 func (s *session) inTime(ctx context.Context, work func(context.Context) error) error {
-	ctx, cancel := context.WithDeadlineCause(ctx, s.began.Add(s.Timeout), timeoutError(s.Timeout))
+	return within(ctx, s.began, s.Timeout, work)
+}
+
+func within(ctx context.Context, began time.Time, timeout time.Duration, work func(context.Context) error) error {
+	ctx, cancel := context.WithDeadlineCause(ctx, began.Add(timeout), TimeoutError(timeout))
 	defer cancel()
 	err := work(ctx)
 	if cause := context.Cause(ctx); err != nil && cause != nil && !errors.Is(err, cause) {

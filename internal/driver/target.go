@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -28,6 +27,8 @@ type target struct {
 	StragglerWait time.Duration
 	// Spent is how much of Timeout the command's earlier operations took.
 	Spent time.Duration
+	// Searched is set if the caller named no provider, and then holds the projects that it named, by provider.
+	Searched map[string]string
 
 	driver *Driver
 	kind   cloud.Descriptor
@@ -37,6 +38,12 @@ func (t *target) dir() state.Dir { return t.Home.Cluster(t.Spec.Name) }
 
 // mayExist is false if the cluster is known not to, without root or a cloud.
 func (t *target) mayExist() bool { return t.kind.Remote != nil || t.dir().Exists() }
+
+// halfRemoved reports whether a removal of this very cluster has begun. Without a state beside it, the mark does not say
+// which project's cluster it was for.
+func (t *target) halfRemoved() bool {
+	return t.dir().Discarded() && (t.kind.Remote == nil || t.dir().HasState())
+}
 
 // project is empty for a cluster on this computer, and for one whose project is not known yet.
 func (t *target) project() string { return projectOf(t.kind, t.Spec) }
@@ -63,7 +70,10 @@ func (c *Cluster) locate() (t *target, err error) {
 		return nil, err
 	}
 	if t.Spec.Provider == "" {
-		t.Spec.Provider = c.driver.providerOfNamed(c.spec)
+		t.Spec.Provider, t.Searched = c.driver.providerOfNamed(c.spec), map[string]string{}
+		for _, kind := range c.driver.Providers {
+			t.Searched[kind.Name] = projectOf(kind, c.spec)
+		}
 	}
 	if t.kind, err = c.driver.Describe(t.Spec.Provider); err != nil {
 		return nil, err
@@ -80,17 +90,22 @@ func (c *Cluster) locate() (t *target, err error) {
 	return t, nil
 }
 
-// providerOfNamed returns the provider of the first cluster of a name that this computer knows, or "". Those in which
-// the caller has named a project come first.
-func (d *Driver) providerOfNamed(asked config.Spec) string {
-	name, withProject := asked.Name, filter(d.Providers, func(kind cloud.Descriptor) bool { return projectOf(kind, asked) != "" })
-	for _, kind := range slices.Concat(withProject, d.Providers) {
-		if home, err := state.HomeOr(kind.Home); err == nil && home.Cluster(name).Exists() {
-			stored, _ := home.Cluster(name).Load()
-			return cmp.Or(d.providerOf(home.Cluster(name), stored), kind.Name)
+// providerOfNamed returns the provider of the cluster of a name that this computer knows, or "". Of several, it is the
+// one in the project that was named, or else the first.
+func (d *Driver) providerOfNamed(asked config.Spec) (first string) {
+	for _, kind := range d.Providers {
+		home, err := state.HomeOr(kind.Home)
+		if err != nil || !home.Cluster(asked.Name).Exists() {
+			continue
 		}
+		stored, _ := home.Cluster(asked.Name).Load()
+		found := cmp.Or(d.providerOf(home.Cluster(asked.Name), stored), kind.Name)
+		if project := projectOf(kind, asked); found == kind.Name && stored != nil && project != "" && project == projectOf(kind, stored.Spec) {
+			return found
+		}
+		first = cmp.Or(first, found)
 	}
-	return ""
+	return first
 }
 
 // providerOf says whose a folder is, or "". Providers may share a home, and the state may be damaged.
@@ -110,9 +125,19 @@ func (d *Driver) providerOf(dir state.Dir, stored *state.State) string {
 func (t *target) checkIdentity(stored *state.State) error {
 	name := t.Spec.Name
 	if found := t.driver.providerOf(t.dir(), stored); found != "" && found != t.kind.Name {
-		return refusal("provider", "the cluster named %s is on the provider %s, not %s: name that provider, or another cluster", name, found, t.kind.Name)
+		return t.onOtherProvider(found)
 	}
-	if stored == nil || t.kind.Remote == nil {
+	if stored == nil {
+		return nil
+	}
+	if t.kind.Remote == nil {
+		for _, other := range t.driver.Providers {
+			// Settings that serve on two providers may name a project on both.
+			if project := t.Searched[other.Name]; project != "" && project != projectOf(other, stored.Spec) {
+				return refusal("provider", "the cluster named %s is on the provider %s, and the project %s is for the provider %s: name the one that you mean",
+					name, t.kind.Name, project, other.Name)
+			}
+		}
 		return nil
 	}
 	if asked, found := t.project(), projectOf(t.kind, stored.Spec); asked != "" && found != "" && asked != found {
@@ -137,14 +162,25 @@ func (t *target) withProject(ctx context.Context, spec config.Spec) (config.Spec
 	return spec, nil
 }
 
-// Where says where the cluster is looked for: on this computer unless it is remote, and then in a project, which is
-// empty for the default one.
-func (c *Cluster) Where() (remote bool, project string) {
+// Where returns the provider on which the cluster is looked for, and its project, unless that is the default one.
+func (c *Cluster) Where() (kind cloud.Descriptor, project string, err error) {
 	t, err := c.locate()
 	if err != nil {
-		return false, ""
+		return kind, "", err
 	}
-	return t.kind.Remote != nil, t.project()
+	return t.kind, t.project(), nil
+}
+
+// checkNoNamesake keeps a command from saying that there is no cluster, while one of that name runs on another provider.
+func (t *target) checkNoNamesake() error {
+	if found := t.driver.providerOfNamed(config.Spec{Name: t.Spec.Name}); found != "" && found != t.kind.Name {
+		return t.onOtherProvider(found)
+	}
+	return nil
+}
+
+func (t *target) onOtherProvider(found string) error {
+	return refusal("provider", "the cluster named %s is on the provider %s, not %s: name that provider, or another cluster", t.Spec.Name, found, t.kind.Name)
 }
 
 func (t *target) notFound() error {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/kube-up/kube-up/internal/cloud/fake"
+	"github.com/kube-up/kube-up/internal/driver/state"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
@@ -92,6 +93,13 @@ func TestWaitingForTheLockEndsWithTheTimeout(t *testing.T) {
 		)
 		r.must(failures[0])
 		r.fails(failures[1], "timed out after 1s")
+
+		r.must(r.cluster().Snapshot(r.ctx(), "base"))
+		unlock, err := state.Home(r.Providers[0].Home).Snapshot("base").Lock(r.ctx())
+		r.must(err)
+		defer unlock()
+		_, err = r.DeleteSnapshot(r.ctx(), "base", time.Second)
+		r.fails(err, "timed out after 1s")
 	})
 }
 

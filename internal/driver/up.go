@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,8 @@ type Edit struct {
 	Apply func(stored *config.Spec) (config.Spec, error)
 	// KeepFiles uses the cluster's copy of the user's addons, files and Kubernetes, unless Apply names others.
 	KeepFiles bool
+	// Named are the paths that the user has named again, which are read in spite of KeepFiles.
+	Named []string
 }
 
 // Up brings the cluster to the handle's spec. It fails if another command changes the settings first.
@@ -66,8 +69,19 @@ func (c *Cluster) UpWith(ctx context.Context, edit Edit) error {
 // upAt starts again until the edit has been stored on the very settings that it was applied to. A new cluster takes
 // the user's files from seed, if that is not nil.
 func (c *Cluster) upAt(ctx context.Context, t *target, edit Edit, seed *record) error {
+	// Looks that take no lock may meet a change half way, but not again and again.
+	const triesOfARevision = 5
+	tries := map[string]int{}
 	for identity := t.Spec; ; t.Spec = identity {
-		result, err := c.tryUp(ctx, t, edit, seed)
+		stored, err := recordOrNil(settingsOperation.at(ctx, t, none{}, stream.IO{}))
+		if err != nil {
+			return err
+		}
+		revision := cmp.Or(stored, &record{}).Revision
+		if tries[revision]++; tries[revision] > triesOfARevision {
+			return refusal("name", "the name %s and its settings lead to two different clusters: give the project and prefix of the one that you mean", t.Spec.Name)
+		}
+		result, err := c.tryUp(ctx, t, edit, stored, seed)
 		if err != nil {
 			return err
 		}
@@ -78,11 +92,7 @@ func (c *Cluster) upAt(ctx context.Context, t *target, edit Edit, seed *record) 
 	}
 }
 
-func (c *Cluster) tryUp(ctx context.Context, t *target, edit Edit, seed *record) (result upResult, err error) {
-	stored, err := recordOrNil(settingsOperation.at(ctx, t, none{}, stream.IO{}))
-	if err != nil {
-		return result, err
-	}
+func (c *Cluster) tryUp(ctx context.Context, t *target, edit Edit, stored, seed *record) (result upResult, err error) {
 	w, copies, err := c.wantEdited(ctx, t, edit, stored, seed)
 	if err != nil {
 		return result, err
@@ -136,7 +146,7 @@ func (s *session) up(ctx context.Context, w wanted, _ stream.IO) (upResult, erro
 // clearLeftovers finishes a removal or a copy that was interrupted.
 func (s *session) clearLeftovers(ctx context.Context) error {
 	switch {
-	case s.dir().Discarded():
+	case s.halfRemoved():
 		if _, err := s.destroy(ctx); err != nil {
 			return err
 		}
@@ -157,6 +167,9 @@ func (s *session) admit(ctx context.Context, spec config.Spec) error {
 	}
 	if problems := specdiff.Refused(s.state.Spec, spec); problems != nil {
 		return problems
+	}
+	if err := s.checkLingering(ctx, spec); err != nil {
+		return err
 	}
 	if err := s.checkMasters(ctx, spec); err != nil {
 		return err

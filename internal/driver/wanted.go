@@ -12,6 +12,7 @@ import (
 
 	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/internal/cloud"
+	"github.com/kube-up/kube-up/internal/driver/specdiff"
 	"github.com/kube-up/kube-up/internal/driver/state"
 	"github.com/kube-up/kube-up/internal/render"
 	"github.com/kube-up/kube-up/pkg/addons"
@@ -50,8 +51,8 @@ func (c *Cluster) wantEdited(ctx context.Context, t *target, edit Edit, stored, 
 	if stored != nil {
 		spec = c.driver.inProjectOf(spec, stored.Spec)
 	}
-	if edit.KeepFiles {
-		copies = cmp.Or(stored, seed)
+	if from := cmp.Or(stored, seed); edit.KeepFiles && from != nil {
+		copies = from.without(edit.Named)
 	}
 	if w, err = c.want(ctx, spec, copies); err != nil {
 		return w, nil, err
@@ -62,8 +63,24 @@ func (c *Cluster) wantEdited(ctx context.Context, t *target, edit Edit, stored, 
 		err = refusal("name", "cannot change from %s to %s: a snapshot or a backup gives a copy under another name", t.Spec.Name, w.Spec.Name)
 	case w.Spec.Provider != t.kind.Name:
 		err = refusal("provider", "the cluster named %s is on the provider %s, not %s: name that provider, or run kube-up down first", t.Spec.Name, t.kind.Name, w.Spec.Provider)
+	case stored != nil:
+		if problems := specdiff.Refused(stored.Spec, w.Spec); problems != nil {
+			err = problems
+		}
 	}
 	return w, copies, err
+}
+
+// without returns the record, less its copies of some paths.
+func (r record) without(paths []string) *record {
+	named := func(path string) bool { return slices.Contains(paths, path) }
+	if slices.ContainsFunc(r.Spec.Addons.Dirs, named) {
+		r.Spec.Addons.Dirs, r.Addons = nil, nil
+	}
+	if named(r.Spec.Kubernetes) {
+		r.Release = state.Release{}
+	}
+	return &r
 }
 
 // inProjectOf gives settings that name no project the one of others.

@@ -50,5 +50,5 @@ func Snapshots(ctx context.Context) ([]Snapshot, error) {
 
 // DeleteSnapshot removes a snapshot, and reports whether there was one. Its clones are not affected.
 func DeleteSnapshot(ctx context.Context, name string) (found bool, err error) {
-	return engine().DeleteSnapshot(ctx, name)
+	return engine().DeleteSnapshot(ctx, name, 0)
 }

@@ -1,7 +1,9 @@
 package gce
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/kube-up/kube-up/internal/cloud"
@@ -32,6 +34,7 @@ func Describe() cloud.Descriptor {
 				}
 				spec.GCE.Project = project
 			},
+			Relocate: relocate,
 			Recall: func(stored *config.Spec, asked config.Spec) {
 				stored.GCE.KeepNetwork = stored.GCE.KeepNetwork || asked.GCE.KeepNetwork
 			},
@@ -39,6 +42,26 @@ func Describe() cloud.Descriptor {
 		Resources: Resources, Files: metadataFiles,
 		Rename: func(spec *config.Spec, name string) { spec.Name, spec.Prefix, spec.GCE.ClusterName = name, name, "" },
 	}
+}
+
+func relocate(spec *config.Spec, asked config.Spec) {
+	to, from := &spec.GCE, asked.GCE
+	if from.Zone != "" {
+		pools := []*config.Pool{&spec.Masters, &spec.Nodes}
+		spec.Pools = slices.Clone(spec.Pools)
+		for i := range spec.Pools {
+			pools = append(pools, &spec.Pools[i])
+		}
+		for _, pool := range pools {
+			if pool.Zone == to.Zone {
+				pool.Zone = from.Zone
+			}
+		}
+		to.Zone = from.Zone
+	}
+	to.NetworkProject = cmp.Or(from.NetworkProject, to.NetworkProject)
+	to.APIEndpoint, to.StorageEndpoint = cmp.Or(from.APIEndpoint, to.APIEndpoint), cmp.Or(from.StorageEndpoint, to.StorageEndpoint)
+	to.IdentityKeysURL = cmp.Or(from.IdentityKeysURL, to.IdentityKeysURL)
 }
 
 func metadataFiles(spec config.Spec) map[string]string {

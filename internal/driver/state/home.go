@@ -123,6 +123,12 @@ func (d Dir) Load() (*State, error) {
 	return Decode(data, d.statePath())
 }
 
+// HasState reports whether there is a state, readable or not.
+func (d Dir) HasState() bool {
+	_, err := os.Lstat(d.statePath())
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
 // Save stores encoded state, unless that is there already.
 func (d Dir) Save(data []byte) error {
 	if current, err := os.ReadFile(d.statePath()); err == nil && bytes.Equal(current, data) {
