@@ -4,6 +4,8 @@ run:
 linters:
   default: standard
   enable: [depguard, errorlint, forbidigo, misspell, unconvert, revive]
+  # make lint runs go vet itself.
+  disable: [govet]
   settings:
     # The floors of docs/architecture.md. Each below-N rule keeps floor N from all that lie under it.
     # depguard misreads some nested braces, so there are none.

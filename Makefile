@@ -90,6 +90,7 @@ release: build
 
 lint:
 	@hack/setup.sh go lint
+	$(GO) vet -tags e2e,extended,shared,soak ./...
 	golangci-lint run
 	go mod tidy -diff
 	go -C test/gce/ccm mod tidy -diff

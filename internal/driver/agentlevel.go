@@ -71,7 +71,7 @@ func (s *session) raiseLevel(ctx context.Context) error {
 // agentLevels asks the running machines' agents once, and returns the levels of those that answer, by name.
 func (s *session) agentLevels(ctx context.Context) (map[string]int, error) {
 	// No pods depend on such a cluster, and its machines may take long to answer.
-	if !s.state.Usable {
+	if !s.hasBegun() {
 		return nil, nil
 	}
 	if err := s.refreshMachines(ctx); err != nil {
@@ -100,6 +100,10 @@ func (s *session) agentLevels(ctx context.Context) (map[string]int, error) {
 // replaceAgents replaces the older agents one at a time, the masters' first. It comes before the machines' metadata
 // changes, so each new agent starts with the settings of its predecessor.
 func (s *session) replaceAgents(ctx context.Context) error {
+	// A raised level is a roll-out until the cluster has been usable with it.
+	if s.state.Usable && s.state.Previous == nil {
+		return nil
+	}
 	levels, err := s.agentLevels(ctx)
 	if err != nil {
 		return err
@@ -133,8 +137,10 @@ func (s *session) letSettle(ctx context.Context, machine cloud.Machine) {
 	if !isMaster(machine) {
 		return
 	}
-	limited, cancel := context.WithTimeout(ctx, s.Timeout/6)
-	defer cancel()
+	// All masters share one allowance, or a broken cluster would use up the timeout.
+	began := time.Now()
+	limited, cancel := context.WithTimeout(ctx, s.Timeout/6-s.settling)
+	defer func() { cancel(); s.settling += time.Since(began) }()
 	if problems := s.untilServing(limited, machine); problems != nil && ctx.Err() == nil {
 		progress.Warnf(ctx, "going on, although %s", health.Summary(problems))
 	}

@@ -17,14 +17,10 @@ import (
 
 // converge brings the machines to the stored state, whatever they were doing, and returns once the cluster is usable.
 func (s *session) converge(ctx context.Context) error {
-	if err := s.run(ctx, append([]step{{"", s.raiseLevel}, {"", s.checkQuorumKept}, {"", s.removeDeadMasters}}, s.bootSteps()...)...); err != nil {
+	if err := s.bootAndMend(ctx); err != nil {
 		return err
 	}
-	var steps []step
-	if s.hasSurplusMasters() {
-		steps = append(steps, step{"Remove masters", s.removeSurplusMasters})
-	}
-	steps = append(steps, step{"", s.mendMasters}, step{"Configure the machines", s.configure})
+	steps := []step{{"Configure the machines", s.configure}}
 	if s.state.Previous != nil || len(s.state.Superseded) > 0 {
 		steps = append(steps, step{"Roll the changes out", s.rollOut})
 	}
@@ -36,6 +32,18 @@ func (s *session) converge(ctx context.Context) error {
 	}
 	err := s.run(ctx, slices.Concat(steps, s.usableSteps(), []step{{"", s.recordUsable}, {"", s.warnOfIdlePolicies}, {"", s.reportMachineSteps}})...)
 	return errors.Join(err, s.shortfall)
+}
+
+// bootAndMend starts the machines, and gives etcd the members that the settings ask for.
+func (s *session) bootAndMend(ctx context.Context) error {
+	if err := s.run(ctx, append([]step{{"", s.raiseLevel}, {"", s.checkQuorumKept}, {"", s.removeDeadMasters}}, s.bootSteps()...)...); err != nil {
+		return err
+	}
+	var steps []step
+	if s.hasSurplusMasters() {
+		steps = append(steps, step{"Remove masters", s.removeSurplusMasters})
+	}
+	return s.run(ctx, append(steps, step{"", s.mendMasters})...)
 }
 
 func (s *session) bootSteps() []step {

@@ -2,8 +2,11 @@ package driver
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +14,7 @@ import (
 
 	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/internal/cloud"
+	"github.com/kube-up/kube-up/internal/driver/drain"
 	"github.com/kube-up/kube-up/internal/driver/health"
 	"github.com/kube-up/kube-up/internal/wire/agentapi"
 	"github.com/kube-up/kube-up/pkg/config"
@@ -79,6 +83,13 @@ func (s *session) noteLostMasters(ctx context.Context) error {
 	if len(s.state.Network.Cloud.Masters) == 0 {
 		s.state.Founders = s.state.Spec.Masters.Count
 		return nil
+	}
+	// Until a master has the keys, those beyond the count hold nothing, and need not be made only to be removed.
+	if listed, count := s.state.Network.Cloud.Masters, s.state.Spec.Masters.Count; !s.hasBegun() && len(listed) > count {
+		if err := s.provider.Remove(ctx, masterNames(listed[count:])...); err != nil {
+			return err
+		}
+		s.state.Network.Cloud.Masters, s.state.Founders = listed[:count], min(s.state.Founders, count)
 	}
 	if err := s.refreshMachines(ctx); err != nil {
 		return err
@@ -155,6 +166,9 @@ func (s *session) mendMasters(ctx context.Context) error {
 func (s *session) admitMasters(ctx context.Context) error {
 	masters, err := s.awaitQuorum(ctx)
 	if err == nil && slices.ContainsFunc(masters, func(m master) bool { return m.diskLost }) {
+		if err = s.checkNoClaimsLost(ctx, masters); err != nil {
+			return err
+		}
 		if _, err = s.remakeMasters(ctx, masters); err == nil {
 			masters, err = s.awaitQuorum(ctx)
 		}
@@ -189,6 +203,22 @@ func (s *session) admitMasters(ctx context.Context) error {
 	return nil
 }
 
+// checkNoClaimsLost keeps a master that has a new key and claims' volumes: its disk may have lost only the key.
+func (s *session) checkNoClaimsLost(ctx context.Context, masters []master) error {
+	var claims map[string][]string
+	err := s.keepTrying(ctx, func(ctx context.Context) (err error) {
+		claims, err = drain.Claims(ctx, s.health.API)
+		return err
+	})
+	for _, m := range masters {
+		if held := claims[m.Name]; m.diskLost && len(held) > 0 {
+			err = errors.Join(err, fmt.Errorf("the agent of %s has a new key, so the machine must be replaced, and the volumes of %s may still be on it: "+
+				"save them, delete the claims or the machine, and run kube-up up", m.Name, strings.Join(held, ", ")))
+		}
+	}
+	return err
+}
+
 // prepareToJoin clears away what a master's predecessor, or an interrupted removal, has left.
 func (s *session) prepareToJoin(ctx context.Context, seen, m master) error {
 	removed := slices.ContainsFunc(seen.etcd, func(etcd agentapi.Etcd) bool { return !slices.Contains(members(etcd), m.Address) })
@@ -197,6 +227,10 @@ func (s *session) prepareToJoin(ctx context.Context, seen, m master) error {
 		// The old Node's addresses and pod range need not be this machine's.
 		return s.deleteNode(ctx, m.Name)
 	case removed && m.agent != nil && !m.isEmpty():
+		// An instance that still counts on its vote would lose its quorum when the master sets its data aside.
+		if err := s.keepTrying(ctx, func(ctx context.Context) error { return seen.agent.RemoveMember(ctx, m.Address) }); err != nil {
+			return err
+		}
 		rejoin := s.applyFor(m.machine)
 		rejoin.RejoinEtcd = true
 		return m.agent.Apply(ctx, rejoin)

@@ -58,7 +58,7 @@ func (s *session) planRemoval(ctx context.Context, masters []master, count int) 
 	}
 	r.staying, r.leaving = chooseLeavers(masters, count, claims)
 	for _, m := range r.leaving {
-		if held := claims[m.Name]; len(held) > 0 && !m.diskLost {
+		if held := claims[m.Name]; len(held) > 0 && (m.exists() || !m.diskLost) {
 			r.holding, r.problems = append(r.holding, m), append(r.problems, config.Problem{Setting: "masters.count", Message: fmt.Sprintf(
 				"removing %s would lose the data of the claims %s: delete them first, or keep more machines", m.Name, strings.Join(held, ", "))})
 		}

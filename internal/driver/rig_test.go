@@ -129,9 +129,10 @@ func (r *rig) said() string {
 	defer r.mu.Unlock()
 	var text strings.Builder
 	for _, event := range r.events {
-		if event.Kind == progress.Started {
+		switch event.Kind {
+		case progress.Started:
 			fmt.Fprintln(&text, event.Step)
-		} else if event.Kind == progress.Note || event.Kind == progress.Warning {
+		case progress.Note, progress.Warning:
 			fmt.Fprintln(&text, event.Message)
 		}
 	}

@@ -28,6 +28,8 @@ type session struct {
 	unreadable error
 	// kept is the state as the provider last stored it.
 	kept []byte
+	// settling is the time spent on waiting for masters that did not serve before their agents were replaced.
+	settling time.Duration
 	// shortfall is a part of the stored settings that had to be given up, for the end of the operation.
 	shortfall error
 

@@ -98,7 +98,7 @@ func (s *session) upgrade(ctx context.Context, wanted state.Upgrade, _ stream.IO
 			return none{}, err
 		}
 	}
-	if err := s.run(ctx, s.bootSteps()...); err != nil {
+	if err := s.bootAndMend(ctx); err != nil {
 		return none{}, err
 	}
 	for _, machine := range slices.Concat(s.masters(), s.workers()) {

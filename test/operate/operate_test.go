@@ -103,14 +103,20 @@ func TestMasters(t *testing.T) {
 			t.Errorf("%s stays, want %s", kept, masters[0])
 		}
 	})
+	c.step("LoseEvents", func(t *testing.T) {
+		eraseDisk(t, c.Cluster, masters[0], "etcd", "data-events")
+		c.Must(t, "start")
+		c.Kubectl(t, "get", "events", "--all-namespaces").Expect(t, 0)
+	})
 	c.step("LoseDisk", func(t *testing.T) {
 		scenario.LoseOnlyMaster(t, c.Cluster, func(machine string) { eraseDisk(t, c.Cluster, machine) })
 	})
 }
 
-func eraseDisk(t *testing.T, c *harness.Cluster, machine string) {
+// eraseDisk removes a machine's /var, or a folder below it.
+func eraseDisk(t *testing.T, c *harness.Cluster, machine string, below ...string) {
 	c.Must(t, "fault", "power-off", machine)
-	disk := filepath.Join(c.Env.Home, "clusters", c.Name, "local", "machines", machine, "disk")
+	disk := filepath.Join(c.Env.Home, "clusters", c.Name, "local", "machines", machine, "disk", filepath.Join(below...))
 	if _, err := os.Stat(disk); errors.Join(err, os.RemoveAll(disk)) != nil {
 		t.Fatalf("%s cannot be erased", disk)
 	}

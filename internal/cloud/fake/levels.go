@@ -67,7 +67,7 @@ func (c *Cluster) exec(m *Machine, command []string, streams stream.IO) (int, er
 		return 2, err
 	}
 	for _, other := range c.Machines {
-		if isMaster(other) && other.restarting() && c.crashing(other) == "" {
+		if isMaster(other) && other.restarting() && c.crashing(other) == "" && c.memberOf(other) != nil {
 			c.world.offend("the agent of %s was replaced before %s was back", m.Name, other.Name)
 		}
 	}

@@ -48,7 +48,13 @@ func (a *agent) lacksEtcdData() bool {
 	if !data.Config.IsMaster() || exists(stagedRestoreDir(data.Config.RestoreRevision)) {
 		return false
 	}
-	return data.EtcdRemoved || !data.mayStartEmpty(a.machine.Name) && len(emptyInstances(data.Config.Spec)) > 0
+	empty := emptyInstances(data.Config.Spec)
+	return data.EtcdRemoved || !data.mayStartEmpty(a.machine.Name) && len(empty) > 0 && !lostOnlyEvents(data.Config, empty)
+}
+
+// lostOnlyEvents reports whether the only master has its objects and no events, which nobody could give it back.
+func lostOnlyEvents(config nodeconfig.NodeConfig, empty []render.EtcdInstance) bool {
+	return len(config.Cloud.Masters) == 1 && len(empty) > 0 && !slices.Contains(empty, mainEtcd())
 }
 
 // prepareEtcd returns once it is safe to start etcd.
@@ -62,6 +68,10 @@ func (r *round) prepareEtcd(ctx context.Context) error {
 		}
 	}
 	empty := emptyInstances(r.config.Spec)
+	if lostOnlyEvents(r.config, empty) {
+		// A member that has data takes no notice of whom it is said to start with.
+		return r.store.change(func(data *stored) { data.FoundEtcd, data.JoinEtcd = initialCluster(r.config.Cloud.Masters), nil })
+	}
 	if len(empty) == 0 || r.store.get().mayStartEmpty(r.machine.Name) {
 		return r.store.change(func(data *stored) {
 			data.FoundEtcd, data.EtcdStarted = data.founders(r.machine.Name, len(empty) > 0), len(empty) == 0
@@ -102,6 +112,18 @@ func (r *round) joinEtcd(ctx context.Context, empty []render.EtcdInstance) error
 		if err := setAside(empty); err != nil {
 			return err
 		}
+	}
+	// An instance takes no learner while a voter is down. Two masters that join at once would wait for each other,
+	// unless each has dropped all its old members first.
+	err = r.withOthers(ctx, empty, func(ctx context.Context, cluster clientv3.Cluster, instance render.EtcdInstance) error {
+		if holdsData(instance, r.config.Spec) {
+			return nil
+		}
+		_, _, err := dropOldMember(ctx, cluster, r.machine, addedBefore)
+		return err
+	})
+	if err != nil {
+		return err
 	}
 	return r.withOthers(ctx, empty, func(ctx context.Context, cluster clientv3.Cluster, instance render.EtcdInstance) error {
 		// The kubelet of the last round may have started it after all.
@@ -148,23 +170,9 @@ func (r *round) withOthers(ctx context.Context, instances []render.EtcdInstance,
 // becomeLearner puts a new learner, which cannot cost the quorum, in the place of any member that this master was. One
 // that has never run is kept if this disk has added it. It returns the masters that are then members.
 func becomeLearner(ctx context.Context, cluster clientv3.Cluster, masters []nodeconfig.Master, self render.Machine, peerPort uint16, addedBefore bool) ([]nodeconfig.Master, error) {
-	list, err := cluster.MemberList(ctx)
+	peers, added, err := dropOldMember(ctx, cluster, self, addedBefore)
 	if err != nil {
 		return nil, err
-	}
-	added, peers := false, []netip.Addr{self.Address}
-	for _, member := range list.Members {
-		switch address := memberAddress(member); {
-		case address != self.Address && member.Name != self.Name:
-			peers = append(peers, address)
-		// A member gets its name when it first runs.
-		case addedBefore && member.IsLearner && member.Name == "":
-			added = true
-		default:
-			if _, err := cluster.MemberRemove(ctx, member.ID); err != nil {
-				return nil, err
-			}
-		}
 	}
 	members := slices.DeleteFunc(slices.Clone(masters), func(m nodeconfig.Master) bool { return !slices.Contains(peers, m.Address) })
 	if len(members) != len(peers) {
@@ -174,6 +182,29 @@ func becomeLearner(ctx context.Context, cluster clientv3.Cluster, masters []node
 		_, err = cluster.MemberAddAsLearner(ctx, []string{etcdURL(self.Address, peerPort)})
 	}
 	return members, err
+}
+
+// dropOldMember returns the addresses of this master and the other members, and whether it has kept a learner.
+func dropOldMember(ctx context.Context, cluster clientv3.Cluster, self render.Machine, addedBefore bool) (peers []netip.Addr, added bool, _ error) {
+	list, err := cluster.MemberList(ctx)
+	if err != nil {
+		return nil, false, err
+	}
+	peers = []netip.Addr{self.Address}
+	for _, member := range list.Members {
+		switch address := memberAddress(member); {
+		case address != self.Address && member.Name != self.Name:
+			peers = append(peers, address)
+		// A member gets its name when it first runs.
+		case addedBefore && member.IsLearner && member.Name == "":
+			added = true
+		default:
+			if _, err := cluster.MemberRemove(ctx, member.ID); err != nil {
+				return nil, false, err
+			}
+		}
+	}
+	return peers, added, nil
 }
 
 // awaitEtcd returns once this master's members run and vote.
