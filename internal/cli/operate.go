@@ -149,6 +149,7 @@ func (a *app) faultCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:       "fault {" + strings.Join(kinds, " | ") + "} MACHINE",
 		Short:     "Break a local machine, or heal it",
+		Long:      "Break a local machine, or heal it. A deleted machine is replaced by kube-up up.\nA master can be deleted only while the other masters hold a quorum.",
 		Example:   "  kube-up fault partition kubernetes-minion-1\n  kube-up fault heal kubernetes-minion-1",
 		Args:      cobra.ExactArgs(2),
 		ValidArgs: kinds,

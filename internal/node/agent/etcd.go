@@ -5,8 +5,11 @@ package agent
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
+	"io/fs"
 	"net/netip"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -77,9 +80,18 @@ func emptyInstances(spec config.Spec) []render.EtcdInstance {
 	return slices.DeleteFunc(render.EtcdInstances(spec), func(instance render.EtcdInstance) bool { return holdsData(instance, spec) })
 }
 
+// holdsData is true of a folder that cannot be read, since that shows no loss.
 func holdsData(instance render.EtcdInstance, spec config.Spec) bool {
+	if _, err := os.Stat(filepath.Join(instance.DataDir, "member/snap/db")); errors.Is(err, fs.ErrNotExist) {
+		return false
+	}
+	if _, logsElsewhere := flags.Parse(spec.Etcd.Args).Get("wal-dir"); logsElsewhere {
+		return true
+	}
 	// A start that fails leaves a database but no log.
-	logs, _ := filepath.Glob(filepath.Join(instance.DataDir, "member/wal/*.wal"))
-	_, logsElsewhere := flags.Parse(spec.Etcd.Args).Get("wal-dir")
-	return exists(filepath.Join(instance.DataDir, "member/snap/db")) && (len(logs) > 0 || logsElsewhere)
+	entries, err := os.ReadDir(filepath.Join(instance.DataDir, "member/wal"))
+	if err != nil {
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return filepath.Ext(entry.Name()) == ".wal" })
 }

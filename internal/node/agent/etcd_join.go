@@ -109,6 +109,14 @@ func (r *round) joinEtcd(ctx context.Context, empty []render.EtcdInstance) error
 	data := r.store.get()
 	addedBefore := data.JoinEtcd != nil && !data.EtcdStarted && !data.EtcdVoter
 	if !addedBefore {
+		// What is left may be the last copy, unless the others have a quorum.
+		err := r.withOthers(ctx, empty, func(ctx context.Context, cluster clientv3.Cluster, _ render.EtcdInstance) error {
+			_, err := cluster.MemberList(ctx)
+			return err
+		})
+		if err != nil {
+			return err
+		}
 		if err := setAside(empty); err != nil {
 			return err
 		}
