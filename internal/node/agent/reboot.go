@@ -99,7 +99,7 @@ func (r *round) resetOwnNode(ctx context.Context, client kubernetes.Interface) e
 		} else if err != nil {
 			return err
 		}
-		inherited := !r.config.IsMaster() && r.isPredecessors(node, booted)
+		inherited := r.isPredecessors(node, booted)
 		if inherited {
 			node.Status.Addresses = ownAddresses(node.Status.Addresses, r.machine.Address)
 		}
@@ -122,7 +122,7 @@ func (r *round) isPredecessors(node *corev1.Node, booted time.Time) bool {
 	return moved || node.CreationTimestamp.Time.Before(booted) && !exists(kubeletServerFile)
 }
 
-// ownAddresses replaces the addresses of a worker's predecessor. The cloud-controller-manager would take up to five
+// ownAddresses replaces the addresses of a machine's predecessor. The cloud-controller-manager would take up to five
 // minutes, in which the API server could not reach the kubelet; it still adds the external address.
 func ownAddresses(inherited []corev1.NodeAddress, own netip.Addr) []corev1.NodeAddress {
 	names := slices.DeleteFunc(inherited, func(address corev1.NodeAddress) bool {
