@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kube-up/kube-up/internal/render/flags"
 	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 	"github.com/kube-up/kube-up/internal/wire/pki"
@@ -26,7 +28,9 @@ const (
 
 func (r *renderer) kubelet() {
 	r.add(File{Path: nodeconfig.ManifestDir, Kind: Directory, Mode: 0o755})
-	r.write(Boot, kubeletConfigPath, 0o600, r.yaml(r.kubeletConfig()))
+	commandLine, fields := r.kubeletFlags(), r.kubeletConfig()
+	commandLine = moveToConfig(commandLine, fields)
+	r.write(Boot, kubeletConfigPath, 0o600, r.yaml(fields))
 	authority := File{Path: clusterCAPath, Mode: 0o600, Data: []byte(r.Config.ClusterCA)}
 	if readers := r.spec.Groups.PKIReaders; readers != 0 && r.Config.IsMaster() {
 		authority.Mode, authority.GID = 0o640, int(readers)
@@ -47,7 +51,7 @@ func (r *renderer) kubelet() {
 	for _, name := range slices.Sorted(maps.Keys(r.spec.Kubelet.Env)) {
 		env = append(env, name+"="+r.spec.Kubelet.Env[name])
 	}
-	r.out.Kubelet = r.daemon(Boot, kubeletName, r.kubeletFlags().Words(), env,
+	r.out.Kubelet = r.daemon(Boot, kubeletName, commandLine.Words(), env,
 		kubeletConfigPath, clusterCAPath, kubeletKubeconfig, kubeletLoginsPath)
 }
 
@@ -75,6 +79,28 @@ func (r *renderer) kubeletFlags() flags.List {
 	return r.merge(generated,
 		flags.Layer{Setting: "kubelet.args", Words: r.spec.Kubelet.Args},
 		flags.Layer{Setting: poolSetting(r.spec, pool) + ".kubeletArgs", Words: pool.KubeletArgs})
+}
+
+// moveToConfig turns the flags that the kubelet calls deprecated into fields of its config, and returns the others.
+// They are merged as flags first, because users give them as flags too, and a flag beats a field.
+func moveToConfig(commandLine flags.List, fields map[string]any) flags.List {
+	return slices.DeleteFunc(commandLine, func(flag flags.Flag) bool {
+		switch flag.Name {
+		case "container-runtime-endpoint":
+			fields["containerRuntimeEndpoint"] = flag.Value
+		case "register-with-taints":
+			var taints []corev1.Taint
+			for text := range strings.SplitSeq(flag.Value, ",") {
+				pair, effect, _ := strings.Cut(strings.TrimSpace(text), ":")
+				key, value, _ := strings.Cut(pair, "=")
+				taints = append(taints, corev1.Taint{Key: key, Value: value, Effect: corev1.TaintEffect(effect)})
+			}
+			fields["registerWithTaints"] = taints
+		default:
+			return false
+		}
+		return true
+	})
 }
 
 // poolSetting returns where a pool stands in the config file.

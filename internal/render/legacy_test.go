@@ -110,6 +110,14 @@ func (c recordedCase) check(t *testing.T, sources config.Sources) {
 
 func (c recordedCase) checkFlags(t *testing.T, out Output) {
 	given := map[string]flags.List{kubeletName: flags.Parse(out.Kubelet.Args[1:])}
+	// The bash gave the taints as a flag, which the kubelet has since deprecated.
+	var kubelet struct {
+		RegisterWithTaints []struct{ Key, Value, Effect string }
+	}
+	must(t, yaml.Unmarshal(content(out, kubeletConfigPath), &kubelet))
+	for _, taint := range kubelet.RegisterWithTaints {
+		given[kubeletName] = append(given[kubeletName], flags.Flag{Name: "register-with-taints", Value: taint.Key + "=" + taint.Value + ":" + taint.Effect})
+	}
 	for name, pod := range staticPods(t, out) {
 		given[name] = podFlags(pod)
 	}
