@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/kube-up/kube-up/pkg/config"
 )
 
 // settleTime lets the agents go idle before memory is read.
@@ -30,6 +32,7 @@ func (k *kubeUp) time(ctx context.Context, args ...string) (float64, error) {
 	command := exec.CommandContext(ctx, k.binary, args...)
 	command.Env = []string{
 		"PATH=" + os.Getenv("PATH"), "KUBE_UP_CACHE=" + os.Getenv("KUBE_UP_CACHE"), "KUBE_UP_SOURCES=" + os.Getenv("KUBE_UP_SOURCES"),
+		"KUBE_UP_DEFAULT_KUBERNETES=" + config.Default().Kubernetes,
 		"KUBE_UP_ISOLATED=1", "KUBE_UP_HOME=" + k.home(), "KUBECONFIG=" + filepath.Join(k.dir, "kubeconfig"),
 	}
 	syscall.Sync()

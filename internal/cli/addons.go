@@ -49,7 +49,7 @@ func (a *app) addonsListCommand() *cobra.Command {
 		spec, err := c.Settings(ctx)
 		var status driver.Status
 		if errors.Is(err, fs.ErrNotExist) {
-			spec, err = a.loadOffline()
+			spec, err = a.loadOffline(ctx)
 		} else if err == nil {
 			status, err = c.Status(ctx)
 		}
@@ -122,7 +122,7 @@ func (a *app) addonsRenderCommand() *cobra.Command {
 		Use:       "render [NAME...]",
 		Short:     "Print the manifests of the named addons, or of all that are enabled, with placeholder keys",
 		ValidArgs: catalogueNames(),
-		RunE: func(_ *cobra.Command, names []string) error {
+		RunE: func(command *cobra.Command, names []string) error {
 			inCatalogue := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !slices.Contains(catalogueNames(), name) })
 			a.settings.edit = func(spec *config.Spec) {
 				if slices.Contains(names, config.AddonKubeDNS) {
@@ -133,7 +133,7 @@ func (a *app) addonsRenderCommand() *cobra.Command {
 				}
 				switchAddons(inCatalogue, true)(spec)
 			}
-			spec, err := a.loadOffline()
+			spec, err := a.loadOffline(command.Context())
 			if err != nil {
 				return err
 			}

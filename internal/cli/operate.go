@@ -19,7 +19,7 @@ func (a *app) upgradeCommand() *cobra.Command {
 		Short: "Move a cluster to another Kubernetes, one machine at a time",
 		Args:  cobra.NoArgs,
 	}
-	kubernetes := command.Flags().String("kubernetes", "", "Kubernetes `version`, or a directory or server tarball of your own build")
+	kubernetes := command.Flags().String("kubernetes", "", kubernetesUsage)
 	command.RunE = a.onCluster(func(ctx context.Context, c *driver.Cluster, _ []string) error {
 		if *kubernetes == "" {
 			return usagef("--kubernetes is missing: say which version to upgrade to")
@@ -27,7 +27,11 @@ func (a *app) upgradeCommand() *cobra.Command {
 		if err := c.Upgrade(ctx, *kubernetes); err != nil {
 			return err
 		}
-		a.printf("Cluster %s runs Kubernetes %s.\n", a.settings.resolvedName, *kubernetes)
+		stored, err := c.Settings(ctx)
+		if err != nil {
+			return err
+		}
+		a.printf("Cluster %s runs Kubernetes %s.\n", a.settings.resolvedName, stored.Kubernetes)
 		return nil
 	})
 	return command

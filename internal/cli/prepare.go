@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"runtime"
@@ -28,7 +29,7 @@ func (a *app) versionCommand() *cobra.Command {
 	command := &cobra.Command{Use: "version", Short: "Print the versions of kube-up and its default Kubernetes", Args: cobra.NoArgs}
 	format := addFormatFlag(command)
 	command.RunE = func(*cobra.Command, []string) error {
-		kubernetes, platform := config.Default().Kubernetes, runtime.GOOS+"/"+runtime.GOARCH
+		kubernetes, platform := defaultKubernetes(), runtime.GOOS+"/"+runtime.GOARCH
 		line := fmt.Sprintf("kube-up %s (%s, %s), Kubernetes %s by default", version(), platform, runtime.Version(), kubernetes)
 		return a.show(format, map[string]string{"version": version(), "platform": platform, "kubernetes": kubernetes}, [][]any{{line}})
 	}
@@ -36,10 +37,13 @@ func (a *app) versionCommand() *cobra.Command {
 }
 
 // loadOffline reads the settings for a command that makes no cluster, and so only warns of what up would refuse.
-func (a *app) loadOffline() (config.Spec, error) {
+func (a *app) loadOffline(ctx context.Context) (config.Spec, error) {
 	loaded, err := a.load(nil)
 	for _, refusal := range loaded.Refusals {
 		a.warnf("up would refuse %s", refusal)
+	}
+	if err == nil {
+		loaded.Spec, err = withFullVersion(ctx, loaded.Spec)
 	}
 	if err == nil {
 		for _, warning := range render.Overridden(loaded.Spec) {
@@ -64,7 +68,7 @@ func (a *app) configCommand() *cobra.Command {
 		if *stored {
 			spec, err = a.loadStored(command.Context())
 		} else {
-			spec, err = a.loadOffline()
+			spec, err = a.loadOffline(command.Context())
 		}
 		if err != nil {
 			return err
@@ -84,12 +88,12 @@ func (a *app) renderCommand() *cobra.Command {
 		Use:   "render --role master|node --out DIR",
 		Short: "Write the files that a machine would get, with placeholder keys",
 		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
+		RunE: func(command *cobra.Command, _ []string) error {
 			pool, ok := map[string]string{"master": config.MasterPool, "node": config.DefaultPool}[role]
 			if !ok || out == "" {
 				return usagef("render needs --role master or --role node, and --out DIR")
 			}
-			spec, err := a.loadOffline()
+			spec, err := a.loadOffline(command.Context())
 			if err != nil {
 				return err
 			}

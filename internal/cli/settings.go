@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kube-up/kube-up/internal/base/kubeversion"
 	"github.com/kube-up/kube-up/internal/driver"
 	"github.com/kube-up/kube-up/internal/parse/userfile"
 	"github.com/kube-up/kube-up/pkg/addons"
@@ -52,7 +53,7 @@ func (f *settingFlags) addShapeFlags(command *cobra.Command) {
 	defaults, flags := config.Default(), command.Flags()
 	flags.IntVar(&f.nodes, "nodes", defaults.Nodes.Count, "number of workers")
 	flags.IntVar(&f.masters, "masters", defaults.Masters.Count, "number of masters, which is odd")
-	flags.StringVar(&f.kubernetes, "kubernetes", defaults.Kubernetes, "Kubernetes `version`, or a directory or server tarball of your own build")
+	flags.StringVar(&f.kubernetes, "kubernetes", defaults.Kubernetes, kubernetesUsage+"; a newer release that needs no compiling takes the default's place")
 	flags.StringArrayVar(&f.addons, "addons", nil, "`directory` of your own addon manifests; repeatable")
 }
 
@@ -80,7 +81,7 @@ func (f *settingFlags) override(spec *config.Spec) {
 func (f *settingFlags) sources() config.Sources {
 	return config.Sources{
 		File: f.file, KubeEnv: f.kubeEnv, EnvFile: f.envFile, Environ: os.Environ(), Set: f.set, Override: f.override,
-		ReadFile: f.files.ReadFile,
+		ReadFile: f.files.ReadFile, DefaultKubernetes: kubeversion.Default,
 	}
 }
 
@@ -168,5 +169,10 @@ func (a *app) loadStored(ctx context.Context) (config.Spec, error) {
 	if err != nil {
 		return stored, err
 	}
-	return a.loadForUp(&stored)
+	spec, err := a.loadForUp(&stored)
+	if err != nil {
+		return spec, err
+	}
+	spec.Kubernetes = driver.KeptKubernetes(spec.Kubernetes, stored)
+	return withFullVersion(ctx, spec)
 }

@@ -23,10 +23,14 @@ type Driver struct {
 	Providers []cloud.Descriptor
 	// Obtain gets a cluster's programs, and has them check its flags.
 	Obtain func(context.Context, Need) (state.Release, error)
+	// Resolve returns the full version that a name for Kubernetes stands for.
+	Resolve func(context.Context, Need) (string, error)
 }
 
 // New returns a driver whose programs come from the component cache and its sources.
-func New(providers []cloud.Descriptor) *Driver { return &Driver{Providers: providers, Obtain: obtain} }
+func New(providers []cloud.Descriptor) *Driver {
+	return &Driver{Providers: providers, Obtain: obtain, Resolve: resolve}
+}
 
 // Describe returns the provider of a name, and the default one for none.
 func (d *Driver) Describe(provider string) (cloud.Descriptor, error) {

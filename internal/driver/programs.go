@@ -27,13 +27,21 @@ type Need struct {
 	OnlyAgent bool
 }
 
-// obtain gets the programs that a spec needs, as the caller, and has them check the spec's flags.
-func obtain(ctx context.Context, need Need) (release state.Release, err error) {
+func (need Need) options() (components.Options, error) {
 	options, err := components.OptionsFromEnv(need.Provider.Remote == nil)
 	if err != nil {
-		return release, refusal("environment", "%v", err)
+		return options, refusal("environment", "%v", err)
 	}
 	options.Arch = need.Provider.Architecture(need.Spec)
+	return options, nil
+}
+
+// obtain gets the programs that a spec needs, as the caller, and has them check the spec's flags.
+func obtain(ctx context.Context, need Need) (release state.Release, err error) {
+	options, err := need.options()
+	if err != nil {
+		return release, err
+	}
 	if need.OnlyAgent {
 		agent, err := components.Agent(ctx, options)
 		return state.Release{Programs: []cloud.Program{agent}}, err
@@ -41,7 +49,7 @@ func obtain(ctx context.Context, need Need) (release state.Release, err error) {
 	options.OwnBuild = components.Set{KubernetesVersion: need.Kept.Kubernetes, Programs: need.Kept.Programs}
 	set, err := components.Obtain(ctx, options, need.Spec)
 	if err != nil {
-		return release, err
+		return release, refuseUnknown(err)
 	}
 	return state.Release{Kubernetes: set.KubernetesVersion, Programs: set.Programs}, checkFlags(ctx, options.CacheDir, set.Programs, need.Spec)
 }
@@ -70,6 +78,9 @@ func checkFlags(ctx context.Context, cacheDir string, programs []cloud.Program, 
 func (c *Cluster) Fetch(ctx context.Context) error {
 	w, err := c.want(ctx, c.spec, nil)
 	if err != nil {
+		return err
+	}
+	if err := c.driver.chooseKubernetes(ctx, &w.Spec); err != nil {
 		return err
 	}
 	kind, err := c.driver.Describe(w.Spec.Provider)

@@ -20,6 +20,7 @@ import (
 	"github.com/kube-up/kube-up/internal/cloud"
 	"github.com/kube-up/kube-up/internal/cloud/fake"
 	"github.com/kube-up/kube-up/internal/cloud/providers"
+	"github.com/kube-up/kube-up/internal/driver/components"
 	"github.com/kube-up/kube-up/internal/driver/state"
 	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 	"github.com/kube-up/kube-up/pkg/config"
@@ -76,6 +77,10 @@ func onBoth(t *testing.T, test func(*rig)) {
 
 func newRig(t *testing.T, world *fake.World, provider string) *rig {
 	r := &rig{T: t, Driver: &Driver{Obtain: obtainStandIns}, world: world, provider: provider, dir: scratchDir(t)}
+	r.Resolve = func(ctx context.Context, need Need) (string, error) {
+		offline := components.Options{CacheDir: r.dir, Sources: []string{components.SourceConda, components.SourceGo}}
+		return components.Resolve(ctx, offline, need.Spec.Kubernetes)
+	}
 	for _, kind := range providers.All() {
 		r.Providers = append(r.Providers, world.StandIn(kind, filepath.Join(r.dir, "home")))
 	}

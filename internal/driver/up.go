@@ -22,6 +22,8 @@ type Edit struct {
 	KeepFiles bool
 	// Named are the paths that the user has named again, which are read in spite of KeepFiles.
 	Named []string
+	// partial marks the edit of a command other than up, which need not repeat that the Kubernetes is old.
+	partial bool
 }
 
 // Up brings the cluster to the handle's spec. It fails if another command changes the settings first.
@@ -34,8 +36,11 @@ func (c *Cluster) Up(ctx context.Context) error {
 	}
 	tried := false
 	return c.UpWith(ctx, Edit{Apply: func(stored *config.Spec) (config.Spec, error) {
-		if tried && stored != nil && len(specdiff.Changes(*stored, c.driver.inProjectOf(spec, *stored))) > 0 {
-			return spec, fmt.Errorf("another command changed cluster %s meanwhile, and these settings would undo that: read them again, or use Update", spec.Name)
+		if tried && stored != nil {
+			same := c.driver.inProjectOf(spec, *stored)
+			if same.Kubernetes = KeptKubernetes(spec.Kubernetes, *stored); len(specdiff.Changes(*stored, same)) > 0 {
+				return spec, fmt.Errorf("another command changed cluster %s meanwhile, and these settings would undo that: read them again, or use Update", spec.Name)
+			}
 		}
 		tried = true
 		return spec, nil
@@ -48,7 +53,7 @@ func (c *Cluster) Update(ctx context.Context, edit func(*config.Spec) error) err
 	if err != nil {
 		return err
 	}
-	return c.upAt(ctx, t, Edit{KeepFiles: true, Apply: func(stored *config.Spec) (config.Spec, error) {
+	return c.upAt(ctx, t, Edit{KeepFiles: true, partial: true, Apply: func(stored *config.Spec) (config.Spec, error) {
 		if stored == nil {
 			return config.Spec{}, t.notFound()
 		}
@@ -114,6 +119,9 @@ func (c *Cluster) tryUp(ctx context.Context, t *target, edit Edit, stored, seed 
 		if w.Release, err = c.driver.Obtain(ctx, need); err != nil {
 			return result, err
 		}
+	}
+	if !edit.partial {
+		warnOfEndOfLife(ctx, cmp.Or(stored, &record{Release: w.Release}).Release.Kubernetes, stored != nil)
 	}
 	w.Context, w.Kubeconfigs = c.options.Context, c.kubeconfigs()
 	return upOperation.at(ctx, t, w, stream.IO{})

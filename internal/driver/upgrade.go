@@ -21,7 +21,7 @@ import (
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
-// Upgrade moves the cluster to another Kubernetes: a version, or a directory or tarball of the user's own build.
+// Upgrade moves the cluster to another Kubernetes: a version or its name, or a directory or tarball of the user's own build.
 // It makes a backup, then upgrades the masters and the workers, one at a time, draining each worker. The timeout
 // applies to each machine. A machine that fails gets its old programs back, and the upgrade stops.
 func (c *Cluster) Upgrade(ctx context.Context, kubernetes string) error {
@@ -38,6 +38,9 @@ func (c *Cluster) Upgrade(ctx context.Context, kubernetes string) error {
 	if err := spec.Resolve(); err != nil {
 		return err
 	}
+	if err := c.driver.chooseUpgrade(ctx, &spec, stored.Release.Kubernetes); err != nil {
+		return err
+	}
 	// A plain version can be refused before it is obtained.
 	if _, err := version.ParseSemantic(spec.Kubernetes); err == nil {
 		if err := checkSkew(stored.Release.Kubernetes, spec.Kubernetes); err != nil {
@@ -50,6 +53,22 @@ func (c *Cluster) Upgrade(ctx context.Context, kubernetes string) error {
 	}
 	_, err = upgradeOperation.at(ctx, t, state.Upgrade{Setting: spec.Kubernetes, Release: release}, stream.IO{})
 	return err
+}
+
+// chooseUpgrade is chooseKubernetes, but a name never leads back to an older patch than the cluster has.
+func (d *Driver) chooseUpgrade(ctx context.Context, spec *config.Spec, current string) error {
+	asked := spec.Kubernetes
+	full, err := d.fullVersion(ctx, *spec)
+	if err != nil || full == asked {
+		return err
+	}
+	from, fromErr := version.ParseSemantic(current)
+	if to, err := version.ParseSemantic(full); err == nil && fromErr == nil && to.Minor() == from.Minor() && to.LessThan(from) {
+		return refusal("kubernetes", "%s stands for %s, which is older than the cluster's %s: give the version in full to go back to it", asked, full, current)
+	}
+	progress.Notef(ctx, "Using Kubernetes %s for %s", full, asked)
+	spec.Kubernetes = full
+	return spec.Resolve()
 }
 
 // checkSkew allows another patch release, or the next minor one.

@@ -63,9 +63,11 @@ func (c *Cluster) wantEdited(ctx context.Context, t *target, edit Edit, stored, 
 		err = refusal("name", "cannot change from %s to %s: a snapshot or a backup gives a copy under another name", t.Spec.Name, w.Spec.Name)
 	case w.Spec.Provider != t.kind.Name:
 		err = refusal("provider", "the cluster named %s is on the provider %s, not %s: name that provider, or run kube-up down first", t.Spec.Name, t.kind.Name, w.Spec.Provider)
-	case stored != nil:
-		if problems := specdiff.Refused(stored.Spec, w.Spec); problems != nil {
-			err = problems
+	default:
+		if err = c.driver.settleKubernetes(ctx, &w.Spec, stored); err == nil && stored != nil {
+			if problems := specdiff.Refused(stored.Spec, w.Spec); problems != nil {
+				err = problems
+			}
 		}
 	}
 	return w, copies, err

@@ -39,7 +39,7 @@ func (c *Cluster) Start(ctx context.Context) error {
 	return c.engine.Start(c.listen(ctx))
 }
 
-// Upgrade moves the cluster to another Kubernetes: a version, or a directory or tarball of the user's own build.
+// Upgrade moves the cluster to another Kubernetes: a version or its name, or a directory or tarball of the user's own build.
 // It makes a backup, then upgrades the masters and the workers, one at a time, draining each worker. The timeout
 // applies to each machine. A machine that fails gets its old programs back, and the upgrade stops.
 func (c *Cluster) Upgrade(ctx context.Context, kubernetes string) error {

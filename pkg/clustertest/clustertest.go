@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/kube-up/kube-up/internal/base/kubeversion"
 	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/internal/harness/testrun"
 	"github.com/kube-up/kube-up/pkg/cluster"
@@ -46,7 +47,7 @@ type Cluster struct {
 func New(t testing.TB, edits ...func(*config.Spec)) *Cluster {
 	t.Helper()
 	spec := config.Default()
-	spec.Name = testrun.UniqueName()
+	spec.Name, spec.Kubernetes = testrun.UniqueName(), kubeversion.Default
 	for _, edit := range edits {
 		edit(&spec)
 	}

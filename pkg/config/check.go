@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/kube-up/kube-up/internal/base/kubeversion"
 	"github.com/kube-up/kube-up/internal/parse/suggest"
 )
 
@@ -20,6 +21,8 @@ const (
 	maxName = 63
 	// oldestMinor is the oldest Kubernetes 1.x that kube-up runs.
 	oldestMinor = 32
+	// schemaMinor is the Kubernetes 1.x whose settings the module k8s.io/kubelet in go.mod describes.
+	schemaMinor = 34
 )
 
 // checker collects the problems of a Spec whose derived values are filled in.
@@ -155,8 +158,11 @@ func (c *checker) checkPrefixLength() {
 	c.leavesRoom(setting, c.Prefix, longest)
 }
 
-// looksLikeVersion tells a version, even a malformed one, from a path.
+// looksLikeVersion tells a version or its name, even a malformed one, from a path.
 func looksLikeVersion(text string) bool {
+	if _, isName := kubeversion.ParseName(text); isName {
+		return true
+	}
 	digits := strings.TrimPrefix(text, "v")
 	isArchive := strings.Contains(text, ".tar") || strings.HasSuffix(text, ".tgz")
 	return digits != "" && digits[0] >= '0' && digits[0] <= '9' && !strings.Contains(text, "/") && !isArchive
@@ -166,13 +172,23 @@ func (c *checker) checkKubernetes() {
 	if filepath.IsAbs(c.Kubernetes) {
 		return
 	}
+	name, isName := kubeversion.ParseName(c.Kubernetes)
 	parsed, err := version.ParseSemantic(c.Kubernetes)
 	switch {
-	case err != nil || strings.TrimSpace(c.Kubernetes) != c.Kubernetes:
-		c.problem("kubernetes", "%q is neither a full version, such as %s, nor the absolute path of a build", c.Kubernetes, Default().Kubernetes)
-	case parsed.Major() != 1 || parsed.Minor() < oldestMinor:
-		c.problem("kubernetes", "%s is not supported; use 1.%d or a newer 1.x", c.Kubernetes, oldestMinor)
+	case isName && (name.Minor == 0 || name.Minor >= oldestMinor):
+	case !isName && (err != nil || strings.TrimSpace(c.Kubernetes) != c.Kubernetes):
+		c.problem("kubernetes", "%q is neither a version nor the absolute path of a build; give %s", c.Kubernetes, versionChoices())
+	case isName || parsed.Major() != 1 || parsed.Minor() < oldestMinor:
+		c.problem("kubernetes", "%s is not supported; use 1.%d or a newer 1.x, such as %s", c.Kubernetes, oldestMinor, versionChoices())
 	}
+}
+
+func versionChoices() string {
+	var pinned []string
+	for _, pin := range kubeversion.Pins() {
+		pinned = append(pinned, pin.Version)
+	}
+	return strings.Join(pinned, ", ") + ", the minor version of one, stable or latest"
 }
 
 func (c *checker) checkAddons() {
@@ -219,5 +235,5 @@ func (c *checker) checkUpkeep() {
 // newerThanKnown reports whether the chosen Kubernetes may have settings that this release has not heard of.
 func (c *checker) newerThanKnown() bool {
 	chosen, err := version.ParseSemantic(c.Kubernetes)
-	return err != nil || chosen.Minor() > version.MustParseSemantic(Default().Kubernetes).Minor()
+	return err != nil || chosen.Minor() > schemaMinor
 }

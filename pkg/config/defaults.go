@@ -7,11 +7,14 @@ import (
 	"net/netip"
 	"strings"
 	"time"
+
+	"github.com/kube-up/kube-up/internal/base/kubeversion"
 )
 
 const localZone = "local-a"
 
-// Default returns the settings of a cluster for which nothing is chosen.
+// Default returns the settings of a cluster for which nothing is chosen. Its Kubernetes is a full version that does
+// not depend on the computer; set it to "default" for the newest one that needs no compiling, as the command does.
 func Default() Spec {
 	as := func(id int64, cpu, memory string) Component {
 		return Component{User: id, Group: id, CPURequest: cpu, MemoryRequest: memory}
@@ -20,7 +23,7 @@ func Default() Spec {
 		Version:    FormatVersion,
 		Name:       "kubernetes",
 		Provider:   ProviderLocal,
-		Kubernetes: "1.34.3",
+		Kubernetes: kubeversion.Baseline(),
 		Masters:    Pool{Count: 1},
 		Nodes:      Pool{Count: 2},
 		Network: Network{

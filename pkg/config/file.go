@@ -2,11 +2,13 @@ package config
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/kube-up/kube-up/internal/base/kubeversion"
 	"github.com/kube-up/kube-up/internal/parse/strictyaml"
 	"github.com/kube-up/kube-up/internal/parse/userfile"
 )
@@ -99,8 +101,20 @@ func (f configFile) apply(spec *Spec, from origins) Problems {
 	for _, mistake := range report.Mistakes {
 		problems = append(problems, Problem{mistake.Path, place(f.name, mistake.Line), mistake.Message})
 	}
+	if _, given := report.Lines["kubernetes"]; given {
+		spec.preferBuild(f.dir)
+	}
 	spec.anchorPaths(f.dir)
 	return problems
+}
+
+// preferBuild takes a word such as latest for a path if dir holds something of that name.
+func (s *Spec) preferBuild(dir string) {
+	if name, isName := kubeversion.ParseName(s.Kubernetes); isName && !name.Bare {
+		if _, err := os.Stat(filepath.Join(dir, s.Kubernetes)); err == nil {
+			s.Kubernetes = "./" + s.Kubernetes
+		}
+	}
 }
 
 // hostPaths calls visit for each path on this host that the settings name, and stores its result.

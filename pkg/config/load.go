@@ -101,6 +101,7 @@ func newLoader(sources Sources) (*loader, error) {
 		sources.ReadFile = userfile.NewReader(context.Background(), os.Stdin, 0).ReadFile
 	}
 	l := &loader{sources: sources, from: origins{}, Loaded: Loaded{Spec: Default()}}
+	l.Spec.Kubernetes = cmp.Or(sources.DefaultKubernetes, l.Spec.Kubernetes)
 	if sources.Base != nil {
 		base, err := sources.Base.Clone()
 		if err != nil {
@@ -171,6 +172,9 @@ func (l *loader) applyFlags() {
 				l.from.set(flag.setting, flag.name)
 			}
 		}
+		if after.Kubernetes != before.Kubernetes {
+			l.Spec.preferBuild(".")
+		}
 	}
 	l.Spec.anchorPaths(".")
 	var dirs []string
@@ -196,7 +200,7 @@ func (l *loader) checkHostPaths() {
 		problem := Problem{Setting: setting, Source: l.from.of(setting)}
 		switch info, err := os.Stat(path); {
 		case os.IsNotExist(err) && setting == "kubernetes":
-			problem.Message = path + " does not exist; give a version such as " + Default().Kubernetes + ", a folder of binaries or a server tarball"
+			problem.Message = path + " does not exist; give a folder of binaries, a server tarball, or a version such as " + versionChoices()
 			l.problems = append(l.problems, problem)
 		case os.IsNotExist(err) && strings.HasPrefix(setting, "gce."):
 			problem.Message = path + " does not exist on this host; correct the path"

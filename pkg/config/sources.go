@@ -4,6 +4,8 @@ import "github.com/kube-up/kube-up/internal/parse/userfile"
 
 // Sources says where settings come from. A later field beats an earlier one.
 type Sources struct {
+	// DefaultKubernetes, if set, takes the place of Default's Kubernetes. The command sets it to "default".
+	DefaultKubernetes string
 	// Base holds the stored settings of an existing cluster; nil means the defaults.
 	Base *Spec
 	// Legacy makes the gce provider and the profile config-default.sh the defaults, as in the cluster/ scripts.

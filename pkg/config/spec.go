@@ -27,7 +27,8 @@ type Spec struct {
 	Provider string `json:"provider"`
 	// Prefix starts every machine's name. It defaults to Name, and clones keep it.
 	Prefix string `json:"prefix,omitempty"`
-	// Kubernetes is a version, or the absolute path of a directory of binaries or a server tarball.
+	// Kubernetes is a version, or the absolute path of a directory of binaries or a server tarball. It may also name a
+	// version: 1.37, stable, latest, stable-1.36, ci/latest or default. A cluster stores the full version, and keeps it.
 	Kubernetes string `json:"kubernetes"`
 
 	Masters Pool   `json:"masters"`

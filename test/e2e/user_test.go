@@ -58,6 +58,7 @@ func becomeUser(t *testing.T, root *harness.Env) (user *harness.Env, home string
 
 	user = &harness.Env{Dir: home, Home: root.Home, Kubeconfig: filepath.Join(home, ".kube/config"), Environ: []string{
 		"PATH=/usr/local/bin:/usr/bin:/bin", "HOME=" + home, "KUBE_UP_HOME=" + root.Home, "KUBE_UP_ISOLATED=1", "KUBE_UP_SOURCES=conda,go",
+		harness.PinnedDefault(),
 	}}
 	user.Binary = root.WriteFile(t, "as-user", "#!/bin/sh\nexec "+shellquote.Join(
 		"nsenter", "--mount", "--target", strconv.Itoa(holder.Process.Pid), "env", "--chdir", home,

@@ -20,6 +20,7 @@ import (
 
 	"github.com/kube-up/kube-up/test/gcesim"
 	"github.com/kube-up/kube-up/test/gcesim/vms"
+	"github.com/kube-up/kube-up/test/harness"
 )
 
 // computer runs the built binary as a user would, with a home of its own that starts empty. Its default credentials
@@ -48,6 +49,7 @@ func (c computer) try(args ...string) (string, error) {
 	command.Env = []string{
 		"PATH=/usr/bin:/bin", "HOME=" + c.home, "KUBE_UP_HOME=" + c.path("state"), "KUBECONFIG=" + c.path("kubeconfig"),
 		"GCE_METADATA_HOST=" + vms.MetadataHost, "KUBE_UP_ISOLATED=1", "KUBE_UP_SOURCES=conda,go", "KUBE_UP_CACHE=" + os.Getenv("KUBE_UP_CACHE"),
+		harness.PinnedDefault(),
 		"KUBE_UP_EXTRA_PROGRAMS=probe=" + self + ",cloud-controller-manager=" + os.Getenv(controllersVariable),
 	}
 	var stderr bytes.Buffer

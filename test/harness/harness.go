@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/kube-up/kube-up/internal/wire/stream"
+	"github.com/kube-up/kube-up/pkg/config"
 )
 
 const commandTimeout = 15 * time.Minute
@@ -28,6 +29,9 @@ func Binary(t testing.TB) string {
 	}
 	return path
 }
+
+// PinnedDefault is the variable that keeps a newer Kubernetes in the shared cache from becoming the tests' default.
+func PinnedDefault() string { return "KUBE_UP_DEFAULT_KUBERNETES=" + config.Default().Kubernetes }
 
 // Env is a scratch KUBE_UP_HOME and KUBECONFIG, whose clusters have no way out.
 type Env struct {
@@ -55,7 +59,7 @@ func NewEnv(t testing.TB) *Env {
 	if os.Getenv("KUBE_UP_SOURCES") == "" {
 		e.Environ = append(e.Environ, "KUBE_UP_SOURCES=conda,go")
 	}
-	e.Environ = append(e.Environ, "KUBE_UP_ISOLATED=1", "KUBE_UP_HOME="+e.Home, "KUBECONFIG="+e.Kubeconfig)
+	e.Environ = append(e.Environ, "KUBE_UP_ISOLATED=1", PinnedDefault(), "KUBE_UP_HOME="+e.Home, "KUBECONFIG="+e.Kubeconfig)
 	t.Cleanup(func() { e.clean(t) })
 	return e
 }

@@ -137,6 +137,7 @@ func TestKubetest2(t *testing.T) {
 func TestGoHelper(t *testing.T) {
 	e := harness.NewEnv(t)
 	t.Setenv("KUBE_UP_ISOLATED", "1")
+	t.Setenv("KUBE_UP_DEFAULT_KUBERNETES", config.Default().Kubernetes)
 	t.Setenv("KUBE_UP_HOME", e.Home)
 	t.Setenv("KUBECONFIG", e.Kubeconfig)
 	t.Run("test", func(t *testing.T) {

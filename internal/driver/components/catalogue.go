@@ -7,7 +7,7 @@ import (
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
-// The pinned versions. Those of compiled programs are also in recipes/*/go.mod.txt.
+// The pinned versions; Kubernetes' are in package kubeversion. After an edit, run recipes/update.sh, which reads these lines.
 const (
 	etcdVersion            = "3.6.18"
 	containerdVersion      = "2.2.10"
@@ -18,8 +18,6 @@ const (
 	metricsServerVersion   = "0.8.1"
 	konnectivityVersion    = "0.36.0"
 	networkPoliciesVersion = "0.8.0"
-	// spareKubectlVersion serves builds of Kubernetes that come with no kubectl for the platform.
-	spareKubectlVersion = "1.34.3"
 )
 
 type platform struct{ os, arch string }
@@ -58,12 +56,16 @@ type download struct {
 type build struct {
 	// recipe is a folder of recipes/.
 	recipe string
-	// packages are the main packages of the component's programs, in the same order.
+	// packages are the main packages of the component's programs, optional ones too, in the same order.
 	packages []string
 	// stamps are the linker's -X arguments.
 	stamps []string
 	// cpuSeconds is a rough cost after kube-up's own build. With an empty build cache it about doubles.
 	cpuSeconds int
+	// tags replace the usual build tags.
+	tags string
+	// lastResort is for a build so long that every other source goes first, whatever their order.
+	lastResort bool
 }
 
 // runtimeComponents lists what a cluster needs besides Kubernetes and kube-up.
@@ -83,41 +85,6 @@ func runtimeComponents(spec config.Spec, arch string) []component {
 		wanted = append(wanted, konnectivity())
 	}
 	return wanted
-}
-
-func serverPrograms() []string {
-	return []string{"kube-apiserver", "kube-controller-manager", "kube-proxy", "kube-scheduler", "kubelet"}
-}
-
-func kubernetes(version string, p platform, releaseURL string) component {
-	c := component{
-		name: "kubernetes", version: version, condaPackage: "kubernetes-server",
-		programs: append(serverPrograms(), "kubectl"), optional: []string{"kube-log-runner"},
-	}
-	if isOwnServer(releaseURL) {
-		c.ownServer, c.condaPackage = releaseURL, ""
-	}
-	if releaseURL != "" || isCIBuild(version) {
-		url := archiveFolder(releaseURL, version) + "/kubernetes-server-" + p.String() + ".tar.gz"
-		c.downloads = []download{{url: url, sumURL: url + ".sha512", sumOptional: c.ownServer != ""}}
-		return c
-	}
-	for _, program := range c.all() {
-		c.downloads = append(c.downloads, kubernetesDownload(program, version, p))
-	}
-	return c
-}
-
-func kubernetesDownload(program, version string, p platform) download {
-	url := "https://dl.k8s.io/release/v" + version + "/bin/" + p.os + "/" + p.arch + "/" + program
-	return download{url: url, sumURL: url + ".sha256", program: program}
-}
-
-func kubectl(version string, p platform) component {
-	return component{
-		name: "kubectl", version: version, programs: []string{"kubectl"},
-		downloads: []download{kubernetesDownload("kubectl", version, p)}, condaPackage: "kubernetes-client",
-	}
 }
 
 func logRunner() component {

@@ -1,6 +1,7 @@
 package components
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"embed"
@@ -42,6 +43,7 @@ func (b *build) stamp() string {
 	}
 	hash := sha256.New()
 	_, _ = fmt.Fprintln(hash, b.packages, b.stamps)
+	_, _ = hash.Write([]byte(b.tags))
 	_ = walkRecipe(b.recipe, func(name string, data []byte) error {
 		if name != "go.sum" {
 			_, _ = hash.Write(data)
@@ -73,6 +75,9 @@ func (s compiler) fetch(ctx context.Context, w *workspace, batch []component) ([
 			return nil, errors.New("go is not on PATH")
 		}
 	}
+	if batch[0].build.lastResort {
+		progress.Notef(ctx, "No allowed source has %s ready-made, so it is compiled, once. Expect up to %d min", describe(batch), minutesFor(batch))
+	}
 	entries := make([]entry, len(batch))
 	return entries, progress.Step(ctx, "Compile "+describe(batch), func(ctx context.Context) error {
 		// One build at a time: two would each compile the packages that they share.
@@ -90,8 +95,14 @@ func (s compiler) fetch(ctx context.Context, w *workspace, batch []component) ([
 		}
 		for i, c := range batch {
 			entries[i].Stamp = c.build.stamp()
-			for j, name := range c.programs {
-				b, err := w.addFile(ctx, nodeconfig.Program{Name: name, Version: c.version}, filepath.Join(out, outputName(c.build.packages[j])))
+			for j, name := range c.all() {
+				output := filepath.Join(out, outputName(c.build.packages[j]))
+				if name == "kube-apiserver" {
+					if err := checkStamp(ctx, output, c.version, s.platform); err != nil {
+						return err
+					}
+				}
+				b, err := w.addFile(ctx, nodeconfig.Program{Name: name, Version: c.version}, output)
 				if err != nil {
 					return err
 				}
@@ -111,16 +122,15 @@ func (s compiler) compile(ctx context.Context, w *workspace, goTool, out string,
 	if err != nil {
 		return err
 	}
-	ldflags, cpuSeconds := "-s -w", 0
+	ldflags, tags := "-s -w", cmp.Or(batch[0].build.tags, "nri_no_wasm")
 	var packages []string
 	for _, c := range batch {
 		packages = append(packages, c.build.packages...)
-		cpuSeconds += c.build.cpuSeconds
 		for _, stamp := range c.build.stamps {
 			ldflags += " -X " + stamp
 		}
 	}
-	args := []string{"build", "-v", "-mod=readonly", "-buildvcs=false", "-tags=nri_no_wasm", "-ldflags=" + ldflags, "-o", out + "/"}
+	args := []string{"build", "-v", "-mod=readonly", "-buildvcs=false", "-tags=" + tags, "-ldflags=" + ldflags, "-o", out + "/"}
 	cmd, err := w.tool(ctx, goTool, append(args, packages...)...)
 	if err != nil {
 		return err
@@ -131,7 +141,20 @@ func (s compiler) compile(ctx context.Context, w *workspace, goTool, out string,
 	if os.Getenv("GOGC") == "" {
 		cmd.Env = append(cmd.Env, "GOGC=400")
 	}
-	return run(cmd, reportCompile(ctx, cpuSeconds))
+	// Kubernetes' largest packages and links would take gigabytes each at that setting.
+	if os.Getenv("GOMEMLIMIT") == "" {
+		cmd.Env = append(cmd.Env, "GOMEMLIMIT=2GiB")
+	}
+	return run(cmd, reportCompile(ctx, minutesFor(batch)))
+}
+
+// minutesFor estimates a build with an empty build cache.
+func minutesFor(batch []component) int {
+	cpuSeconds := 0
+	for _, c := range batch {
+		cpuSeconds += c.build.cpuSeconds
+	}
+	return 2 * (1 + cpuSeconds/min(runtime.GOMAXPROCS(0), 8)/60)
 }
 
 // writeRecipe unpacks a module at a fixed path. The path ends up in the programs, whose digests should not vary.
@@ -149,9 +172,8 @@ func writeRecipe(c cache, recipe string) (string, error) {
 }
 
 // reportCompile turns the lines of go build -v into progress.
-func reportCompile(ctx context.Context, cpuSeconds int) func(string) {
-	minutes := 1 + cpuSeconds/min(runtime.GOMAXPROCS(0), 8)/60
-	expect := fmt.Sprintf("the Go compiler (once only; expect up to %d min)", 2*minutes)
+func reportCompile(ctx context.Context, minutes int) func(string) {
+	expect := fmt.Sprintf("the Go compiler (once only; expect up to %d min)", minutes)
 	progress.Waitf(ctx, "%s", expect)
 	downloaded, compiled, reported := 0, 0, time.Now()
 	return func(line string) {

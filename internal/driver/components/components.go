@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/kube-up/kube-up/internal/base/kubeversion"
 	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/internal/cloud"
 	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
@@ -53,12 +54,20 @@ func Obtain(ctx context.Context, options Options, spec config.Spec) (Set, error)
 			set.KubernetesVersion = own[0].Version
 		}
 		chosen.add(own)
-		wanted = append(wanted, kubectl(spareKubectlVersion, f.platform))
+		wanted = append(wanted, kubectl(kubeversion.Baseline(), f.platform))
 	} else {
 		if set.KubernetesVersion, err = parseVersion(spec.Kubernetes); err != nil {
 			return Set{}, fmt.Errorf("kubernetes: %w, nor the absolute path of a build", err)
 		}
-		wanted = append(wanted, kubernetes(set.KubernetesVersion, f.platform, options.ReleaseURL))
+		release := kubernetes(set.KubernetesVersion, f.platform, options.ReleaseURL)
+		if !chosen.covers(release) {
+			blobs, err := f.obtainDoubtful(ctx, release)
+			if err != nil {
+				return Set{}, err
+			}
+			chosen.add(blobs)
+		}
+		wanted = append(wanted, release)
 	}
 	for _, batch := range [][]component{wanted, {logRunner()}} {
 		blobs, err := f.obtain(ctx, slices.DeleteFunc(batch, chosen.covers))
@@ -120,7 +129,7 @@ func (f *fetcher) userPrograms(ctx context.Context) (selection, error) {
 func parseVersion(text string) (string, error) {
 	parsed, err := version.ParseSemantic(text)
 	if err != nil {
-		return "", fmt.Errorf("%q is not a version such as %s", text, spareKubectlVersion)
+		return "", fmt.Errorf("%q is not a version such as %s", text, kubeversion.Baseline())
 	}
 	return parsed.String(), nil
 }
@@ -139,14 +148,15 @@ func Kubectl(ctx context.Context, options Options, version string) (string, erro
 			return f.cache.program(b).Path, nil
 		}
 	}
+	spare := kubeversion.Baseline()
 	if isCIBuild(version) {
 		// Only tagged commits are published.
-		version = spareKubectlVersion
+		version = spare
 	}
 	blobs, err := f.obtain(ctx, []component{kubectl(version, f.platform)})
-	if err != nil && version != spareKubectlVersion && !fatal(ctx, err) {
-		progress.Warnf(ctx, "no source has kubectl %s for %s; using %s", version, f.platform, spareKubectlVersion)
-		return Kubectl(ctx, options, spareKubectlVersion)
+	if err != nil && version != spare && !fatal(ctx, err) {
+		progress.Warnf(ctx, "no source has kubectl %s for %s; using %s", version, f.platform, spare)
+		return Kubectl(ctx, options, spare)
 	}
 	if err != nil {
 		return "", err

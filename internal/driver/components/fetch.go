@@ -62,6 +62,8 @@ type request struct {
 	blobs    []blob
 	untried  []string
 	failures []string
+	// refused is set once a source has said that it lacks the component, and troubled once a server has failed.
+	refused, troubled bool
 }
 
 // obtain returns the blobs of all wanted components.
@@ -98,23 +100,34 @@ func (f *fetcher) obtain(ctx context.Context, wanted []component) ([]blob, error
 
 func (f *fetcher) cached(r *request) bool {
 	found, ok := f.cache.lookup(f.key(r.component))
-	if ok && selectionOf(found.Blobs).covers(r.component) && (found.Stamp == "" || found.Stamp == r.build.stamp()) {
+	// What was compiled from a recipe that has gone, such as the patch that was pinned before, still serves.
+	if ok && selectionOf(found.Blobs).covers(r.component) && (found.Stamp == "" || r.build == nil || found.Stamp == r.build.stamp()) {
 		r.blobs = found.Blobs
 	}
 	return r.blobs != nil
+}
+
+func (f *fetcher) offers(name string, c component) bool {
+	return slices.Contains(f.options.Sources, name) && f.sources[name] != nil && f.sources[name].batch(c) != ""
+}
+
+// sourcesOf lists the allowed sources that offer a component, in the order to try them.
+func (f *fetcher) sourcesOf(c component) []string {
+	if c.ownServer != "" && f.options.mayDownload(true) {
+		return []string{SourceOfficial}
+	}
+	names := slices.DeleteFunc(slices.Clone(f.options.Sources), func(name string) bool { return !f.offers(name, c) })
+	if at := slices.Index(names, SourceGo); at >= 0 && c.build.lastResort {
+		names = append(slices.Delete(names, at, at+1), SourceGo)
+	}
+	return names
 }
 
 // fill asks each request's next source, all at once, until none is left.
 func (f *fetcher) fill(ctx context.Context, missing []*request) error {
 	var errs []error
 	for _, r := range missing {
-		r.untried = slices.DeleteFunc(slices.Clone(f.options.Sources), func(name string) bool {
-			return f.sources[name] == nil || f.sources[name].batch(r.component) == ""
-		})
-		if r.ownServer != "" && f.options.mayDownload(true) {
-			r.untried = []string{SourceOfficial}
-		}
-		if len(r.untried) == 0 {
+		if r.untried = f.sourcesOf(r.component); len(r.untried) == 0 {
 			errs = append(errs, f.exhausted(r))
 		}
 	}
@@ -167,6 +180,8 @@ func (f *fetcher) try(ctx context.Context, w *workspace, sourceName string, batc
 			errs = append(errs, f.cache.record(f.key(r.component), entries[i]))
 			continue
 		}
+		r.troubled = r.troubled || errors.Is(failure, errInterrupted)
+		r.refused = r.refused || !errors.Is(failure, errInterrupted) && !errors.Is(failure, errUnreachable)
 		progress.Detailf(ctx, "%s is not available from the %s source: %v", r.component, sourceName, failure)
 		r.failures = append(r.failures, sourceName+": "+strings.ReplaceAll(failure.Error(), "\n", "\n    "))
 		if len(r.untried) == 0 {
@@ -175,6 +190,15 @@ func (f *fetcher) try(ctx context.Context, w *workspace, sourceName string, batc
 	}
 	return errors.Join(errs...)
 }
+
+// exhaustedError says that no source supplied a component.
+type exhaustedError struct {
+	summary, reasons string
+	// inconclusive means that the network is to blame, so that the component may well exist.
+	inconclusive bool
+}
+
+func (e *exhaustedError) Error() string { return e.summary + e.reasons }
 
 func (f *fetcher) exhausted(r *request) error {
 	lines := slices.Clone(r.failures)
@@ -186,8 +210,11 @@ func (f *fetcher) exhausted(r *request) error {
 			lines = append(lines, name+": not listed in KUBE_UP_SOURCES")
 		}
 	}
-	return fmt.Errorf("%s for %s is missing or damaged in %s, and no source supplied it:\n  %s",
-		r.component, f.platform, f.cache, strings.Join(lines, "\n  "))
+	return &exhaustedError{
+		summary:      fmt.Sprintf("%s for %s is missing or damaged in %s, and no source supplied it", r.component, f.platform, f.cache),
+		reasons:      ":\n  " + strings.Join(lines, "\n  "),
+		inconclusive: r.troubled || len(r.failures) > 0 && !r.refused,
+	}
 }
 
 func describe(batch []component) string {

@@ -16,6 +16,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/kube-up/kube-up/internal/base/kubeversion"
 	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 	"github.com/kube-up/kube-up/pkg/config"
 )
@@ -58,20 +59,18 @@ func serveReleases(t *testing.T) *releases {
 		r.files[name] = data
 		r.files[path.Join(path.Dir(name), sumName)] = fmt.Appendf(nil, format, sha256.Sum256(data), path.Base(name))
 	}
-	for _, name := range append(serverPrograms(), "kubectl", "kube-log-runner") {
-		publish("/dl.k8s.io/release/v1.34.3/bin/linux/amd64/"+name, []byte("official "+name), name+".sha256", "%[1]x")
-	}
+	r.publishKubernetes(kubeversion.Baseline())
 	other := strings.Repeat("0", 64) + "  other\n"
-	publish("/github.com/etcd-io/etcd/releases/download/v3.6.18/etcd-v3.6.18-linux-amd64.tar.gz",
-		officialTarball("etcd-v3.6.18-linux-amd64/", "etcd", "etcdctl", "etcdutl"), "SHA256SUMS", other+"%x  %s\n")
-	publish("/github.com/containerd/containerd/releases/download/v2.2.10/containerd-2.2.10-linux-amd64.tar.gz",
-		officialTarball("bin/", "containerd", "containerd-shim-runc-v2", "ctr"), "containerd-2.2.10-linux-amd64.tar.gz.sha256sum", "%x *%s\r\n")
-	publish("/github.com/opencontainers/runc/releases/download/v1.4.1/runc.amd64", []byte("official runc"),
+	publish("/github.com/etcd-io/etcd/releases/download/v"+etcdVersion+"/etcd-v"+etcdVersion+"-linux-amd64.tar.gz",
+		officialTarball("etcd-v"+etcdVersion+"-linux-amd64/", "etcd", "etcdctl", "etcdutl"), "SHA256SUMS", other+"%x  %s\n")
+	publish("/github.com/containerd/containerd/releases/download/v"+containerdVersion+"/containerd-"+containerdVersion+"-linux-amd64.tar.gz",
+		officialTarball("bin/", "containerd", "containerd-shim-runc-v2", "ctr"), "containerd-"+containerdVersion+"-linux-amd64.tar.gz.sha256sum", "%x *%s\r\n")
+	publish("/github.com/opencontainers/runc/releases/download/v"+runcVersion+"/runc.amd64", []byte("official runc"),
 		"runc.sha256sum", "-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA512\n\n"+other+"%x  %s\n-----BEGIN PGP SIGNATURE-----\n")
-	publish("/github.com/containernetworking/plugins/releases/download/v1.9.1/cni-plugins-linux-amd64-v1.9.1.tgz",
-		officialTarball("./", "bridge", "ptp", "loopback", "host-local", "portmap"), "cni-plugins-linux-amd64-v1.9.1.tgz.sha256", "%x  %s\n")
-	publish("/github.com/coredns/coredns/releases/download/v1.13.2/coredns_1.13.2_linux_amd64.tgz",
-		officialTarball("", "coredns"), "coredns_1.13.2_linux_amd64.tgz.sha256", "%x  release/%s\n")
+	publish("/github.com/containernetworking/plugins/releases/download/v"+cniVersion+"/cni-plugins-linux-amd64-v"+cniVersion+".tgz",
+		officialTarball("./", "bridge", "ptp", "loopback", "host-local", "portmap"), "cni-plugins-linux-amd64-v"+cniVersion+".tgz.sha256", "%x  %s\n")
+	publish("/github.com/coredns/coredns/releases/download/v"+corednsVersion+"/coredns_"+corednsVersion+"_linux_amd64.tgz",
+		officialTarball("", "coredns"), "coredns_"+corednsVersion+"_linux_amd64.tgz.sha256", "%x  release/%s\n")
 	const ci = "/ci/v1.35.0-beta.0.7+abc/kubernetes-server-linux-amd64.tar.gz"
 	r.files[ci] = officialTarball("kubernetes/server/bin/", append(serverPrograms(), "kubectl", "kube-log-runner")...)
 	r.files[ci+".sha512"] = fmt.Appendf(nil, "%x\n", sha512.Sum512(r.files[ci]))
@@ -132,7 +131,7 @@ func installClient(t *testing.T, name, script string) {
 	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
 }
 
-func released() config.Spec { return config.Spec{Kubernetes: "v1.34.3"} }
+func released() config.Spec { return config.Spec{Kubernetes: "v" + kubeversion.Baseline()} }
 
 func obtain(t *testing.T, options Options, spec config.Spec) Set {
 	t.Helper()

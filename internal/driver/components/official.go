@@ -32,6 +32,7 @@ const (
 
 var (
 	errNotPublished = errors.New("not published")
+	errUnreachable  = errors.New("unreachable")
 	errInterrupted  = errors.New("interrupted")
 )
 
@@ -206,7 +207,7 @@ func (s *official) getOnce(ctx context.Context, target *url.URL, consume func(io
 	}
 	response, err := downloadClient().Do(request)
 	if err != nil {
-		err = fmt.Errorf("%s is unreachable: %w", target.Host, errors.Unwrap(err))
+		err = fmt.Errorf("%s is %w: %w", target.Host, errUnreachable, errors.Unwrap(err))
 		s.unreachable.Store(target.Host, err)
 		return err
 	}

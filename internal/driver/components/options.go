@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/kube-up/kube-up/internal/base/kubeversion"
 )
 
 // SystemCacheDir is the cache of local clusters.
@@ -41,6 +43,8 @@ type Options struct {
 	Extra map[string]string
 	// OwnBuild is what a cluster got when the user's Kubernetes was last read. While the cache has it, that is not read again.
 	OwnBuild Set
+	// Default, a full version, takes the place of the default Kubernetes.
+	Default string
 }
 
 // The places that programs can be for.
@@ -55,12 +59,13 @@ func OptionsFromEnv(forThisHost bool) (Options, error) {
 	if forThisHost {
 		options.Arch = runtime.GOARCH
 	}
-	var errs [5]error
+	var errs [6]error
 	options.CacheDir, errs[0] = cacheDir(forThisHost)
 	options.Sources, errs[1] = parseSources(os.Getenv("KUBE_UP_SOURCES"))
 	options.Mirror, errs[2] = baseURL("KUBE_UP_MIRROR")
 	options.ReleaseURL, errs[3] = baseURL("KUBERNETES_RELEASE_URL")
 	options.Extra, errs[4] = parseExtra(os.Getenv("KUBE_UP_EXTRA_PROGRAMS"))
+	options.Default, errs[5] = parseDefault(strings.TrimSpace(os.Getenv("KUBE_UP_DEFAULT_KUBERNETES")))
 	return options, errors.Join(errs[:]...)
 }
 
@@ -137,6 +142,22 @@ func parseSources(value string) ([]string, error) {
 		}
 	}
 	return sources, nil
+}
+
+func parseDefault(value string) (string, error) {
+	if value == "" {
+		return "", nil
+	}
+	if name, _ := kubeversion.ParseName(value); name.Bare {
+		if pin, pinned := name.Pin(); pinned {
+			return pin.Version, nil
+		}
+	}
+	version, err := parseVersion(value)
+	if err != nil {
+		return "", fmt.Errorf("KUBE_UP_DEFAULT_KUBERNETES: %w, nor a pinned minor version", err)
+	}
+	return version, nil
 }
 
 func baseURL(variable string) (string, error) {

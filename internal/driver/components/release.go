@@ -5,12 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/url"
 	"os"
 	"slices"
 	"strings"
 
+	"github.com/kube-up/kube-up/internal/base/kubeversion"
 	"github.com/kube-up/kube-up/internal/base/progress"
 )
 
@@ -45,23 +45,17 @@ type Release struct {
 	options Options
 }
 
-// FindRelease takes a version, or a marker such as release/stable or ci/latest.
+// FindRelease takes what Resolve does, or any other marker by its path, such as ci/latest-bazel.
 func FindRelease(ctx context.Context, options Options, name string) (release Release, err error) {
 	release.options = options
-	if strings.Contains(name, "/") {
-		if !slices.Contains(options.Sources, SourceOfficial) {
-			return release, fmt.Errorf("only the source %s knows what %s is: add it to KUBE_UP_SOURCES, or name a version", SourceOfficial, name)
-		}
-		err := newOfficial(options.Mirror).get(ctx, kubernetesDownloads+"/"+strings.TrimSuffix(name, ".txt")+".txt", func(body io.Reader) error {
-			text, err := io.ReadAll(io.LimitReader(body, 256))
-			name = strings.TrimSpace(string(text))
-			return err
-		})
-		if err != nil {
-			return release, err
-		}
+	switch _, known := kubeversion.ParseName(name); {
+	case known || !strings.Contains(name, "/"):
+		release.Version, err = Resolve(ctx, options, name)
+	case slices.Contains(options.Sources, SourceOfficial):
+		release.Version, err = readMarker(ctx, options, strings.TrimSuffix(name, ".txt"))
+	default:
+		err = fmt.Errorf("only the source %s knows what %s is: add it to KUBE_UP_SOURCES, or name a version", SourceOfficial, name)
 	}
-	release.Version, err = parseVersion(name)
 	return release, err
 }
 

@@ -130,7 +130,7 @@ func TestCoreRecipeSharesTheProjectsVersions(t *testing.T) {
 func TestOptionsFromEnv(t *testing.T) {
 	home := t.TempDir()
 	setenv := func(pairs ...string) {
-		for _, name := range []string{"KUBE_UP_CACHE", "KUBE_UP_SOURCES", "KUBE_UP_MIRROR", "KUBERNETES_RELEASE_URL", "KUBE_UP_EXTRA_PROGRAMS", "XDG_CACHE_HOME", "HOME"} {
+		for _, name := range []string{"KUBE_UP_CACHE", "KUBE_UP_SOURCES", "KUBE_UP_MIRROR", "KUBERNETES_RELEASE_URL", "KUBE_UP_EXTRA_PROGRAMS", "KUBE_UP_DEFAULT_KUBERNETES", "XDG_CACHE_HOME", "HOME"} {
 			t.Setenv(name, "")
 		}
 		for i := 0; i < len(pairs); i += 2 {
@@ -138,7 +138,7 @@ func TestOptionsFromEnv(t *testing.T) {
 		}
 	}
 	setenv("HOME", home, "KUBE_UP_SOURCES", " Go, conda,go,", "KUBE_UP_MIRROR", "http://127.0.0.1/m/", "KUBE_UP_EXTRA_PROGRAMS", "a=/x=y,")
-	want := Options{home + "/.cache/kube-up", []string{"go", "conda"}, "amd64", "http://127.0.0.1/m", "", map[string]string{"a": "/x=y"}, Set{}}
+	want := Options{home + "/.cache/kube-up", []string{"go", "conda"}, "amd64", "http://127.0.0.1/m", "", map[string]string{"a": "/x=y"}, Set{}, ""}
 	if got, err := OptionsFromEnv(ForACloud); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, err)
 	}

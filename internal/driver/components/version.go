@@ -13,7 +13,7 @@ import (
 func stampedVersion(ctx context.Context, path string, runnable bool) (string, error) {
 	if runnable {
 		output, _ := exec.CommandContext(ctx, path, "--version").Output()
-		version, err := parseVersion(strings.TrimPrefix(string(output), "Kubernetes "))
+		version, err := parseVersion(strings.TrimPrefix(strings.TrimSpace(string(output)), "Kubernetes "))
 		if err == nil && !strings.HasPrefix(version, "0.") {
 			return version, nil
 		}

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/kube-up/kube-up/internal/base/kubeversion"
 	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/internal/driver/components"
 	"github.com/kube-up/kube-up/pkg/config"
@@ -28,7 +29,7 @@ func MachineArch(spec config.Spec) string {
 
 func serverTarball(arch string) string { return "kubernetes-server-linux-" + arch + ".tar.gz" }
 
-// chooseKubernetes returns a server tarball or a version, or "" to leave the spec's. It says which and why.
+// chooseKubernetes returns a server tarball or a version. It says which and why.
 func (r *run) chooseKubernetes(ctx context.Context, spec config.Spec) (string, error) {
 	name := serverTarball(MachineArch(spec))
 	for _, tree := range r.trees {
@@ -39,9 +40,16 @@ func (r *run) chooseKubernetes(ctx context.Context, spec config.Spec) (string, e
 	}
 	wanted, origin := r.namedRelease()
 	if wanted == "" {
+		version := spec.Kubernetes
+		if version == kubeversion.Default {
+			release, err := findRelease(ctx, spec.Provider, version)
+			if version = release.Version; err != nil {
+				return "", err
+			}
+		}
 		progress.Warnf(ctx, "there is no %s in server/ or _output/release-tars/, and KUBERNETES_RELEASE is not set: using the default, Kubernetes %s",
-			name, spec.Kubernetes)
-		return "", nil
+			name, version)
+		return version, nil
 	}
 	release, err := findRelease(ctx, spec.Provider, wanted)
 	if err != nil {
@@ -129,9 +137,11 @@ func (r *run) findKubectl(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	version := config.Default().Kubernetes
+	version := components.LikelyDefault(options)
 	if name, _ := r.namedRelease(); name != "" && !strings.Contains(name, "/") {
-		version = name
+		if version, err = components.Resolve(ctx, options, name); err != nil {
+			return "", err
+		}
 	}
 	return components.Kubectl(ctx, options, version)
 }

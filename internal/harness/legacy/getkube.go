@@ -11,6 +11,7 @@ import (
 
 	"github.com/kube-up/kube-up/internal/base/archive"
 	"github.com/kube-up/kube-up/internal/base/files"
+	"github.com/kube-up/kube-up/internal/base/kubeversion"
 	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/internal/driver/components"
 	"github.com/kube-up/kube-up/pkg/config"
@@ -41,13 +42,12 @@ func (r *run) getKube(ctx context.Context, _ []string) error {
 func (r *run) download(ctx context.Context, tree string) error {
 	loaded, _ := config.Load(r.sources)
 	name := r.variables["KUBERNETES_RELEASE"]
-	if name == "" {
-		name = config.Default().Kubernetes
-		progress.Warnf(ctx, "KUBERNETES_RELEASE is not set: using the default, Kubernetes %s", name)
-	}
-	release, err := findRelease(ctx, loaded.Spec.Provider, name)
+	release, err := findRelease(ctx, loaded.Spec.Provider, cmp.Or(name, kubeversion.Default))
 	if err != nil {
 		return fmt.Errorf("KUBERNETES_RELEASE: %w", err)
+	}
+	if name == "" {
+		progress.Warnf(ctx, "KUBERNETES_RELEASE is not set: using the default, Kubernetes %s", release.Version)
 	}
 	read := r.reader()
 	if _, err := os.Lstat(tree); err == nil {

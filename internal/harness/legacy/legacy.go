@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kube-up/kube-up/internal/base/kubeversion"
 	"github.com/kube-up/kube-up/internal/cloud/providers"
 	"github.com/kube-up/kube-up/internal/driver"
 	"github.com/kube-up/kube-up/internal/parse/strictyaml"
@@ -101,6 +102,7 @@ type run struct {
 
 func newRun(host Host, forTests bool) *run {
 	r := &run{Host: host, forTests: forTests, sources: config.Sources{Legacy: true, Environ: os.Environ(), ReadFile: host.ReadFile}}
+	r.sources.DefaultKubernetes = kubeversion.Default
 	if forTests && getenv("KUBE_CONFIG_FILE") == "" {
 		r.sources.Environ = append(r.sources.Environ, "KUBE_CONFIG_FILE=config-test.sh")
 	}

@@ -82,7 +82,7 @@ func (r *run) settings(ctx context.Context, stored *config.Spec) (config.Spec, e
 		return config.Spec{}, err
 	}
 	sources.Override = func(spec *config.Spec) {
-		spec.Kubernetes = cmp.Or(kubernetes, spec.Kubernetes)
+		spec.Kubernetes = kubernetes
 		spec.GCE.E2EFirewalls = spec.GCE.E2EFirewalls || r.forTests && first.Spec.Provider == config.ProviderGCE
 	}
 	loaded, err := config.Load(sources)

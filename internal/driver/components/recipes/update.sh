@@ -1,12 +1,16 @@
 #!/bin/bash
-# update.sh [RECIPE...] writes the wrapper modules' go.mod and go.sum afresh from the project's own.
-# A module that a program would raise is held at the project's version, so that both share Go's build cache.
+# update.sh [RECIPE...] writes the wrapper modules' go.mod and go.sum afresh, at the versions that ../catalogue.go and
+# internal/base/kubeversion/pins.go give. The recipe kubernetes stands for one module for each pinned minor version.
 set -euo pipefail
 recipes=$(cd "$(dirname "$0")" && pwd)
 project=$recipes/../../../..
 export GOWORK=off GOOS=linux CGO_ENABLED=0
 
-# update RECIPE HELD MODULE@VERSION... -- PACKAGE...; HELD is a regular expression of the modules that may be held.
+# pinned NAME prints the catalogue's constant NAMEVersion, as a module's version.
+pinned() { sed -n "s/^[[:space:]]*$1Version *= \"\(.*\)\"$/v\1/p" "$recipes/../catalogue.go" | grep .; }
+
+# update RECIPE HELD MODULE@VERSION... -- PACKAGE... starts from the project's own go.mod. A module that a program would
+# raise is held at the project's version if it matches the regular expression HELD, so that both share Go's build cache.
 update() (
   recipe=$recipes/$1 held=$2 modules=()
   shift 2
@@ -27,28 +31,57 @@ update() (
   cp go.sum "$recipe/go.sum.txt"
 )
 
-[ $# -gt 0 ] || set -- core metrics-server konnectivity kube-network-policies
+# update_kubernetes VERSION keeps Kubernetes' own libraries. Its go.mod finds the staging modules in folders that its
+# archive lacks, so each is replaced with the published one.
+update_kubernetes() (
+  recipe=$recipes/kubernetes-${1%.*} module=k8s.io/kubernetes
+  work=$(mktemp -d)
+  trap 'rm -rf "$work"' EXIT
+  cd "$work"
+  upstream=$(go list -m -f '{{.GoMod}}' "$module@v$1")
+  { printf 'module kube-up.local/kubernetes\n\n' && grep -E '^(go|godebug) ' "$upstream"; } >go.mod
+  go mod edit -require "$module@v$1"
+  awk '$2 == "v0.0.0" { print $1 }' "$upstream" | while read -r staging; do go mod edit -replace "$staging=$staging@v0.${1#1.}"; done
+  # The test programs are resolved too, so that they compile from the same module and share its build cache.
+  for arch in amd64 arm64; do
+    export GOARCH=$arch
+    go list -mod=mod -tags=selinux,notest,grpcnotrace -deps "$module"/cmd/{kube-{apiserver,controller-manager,proxy,scheduler},kubelet,kubectl} \
+      k8s.io/component-base/logs/kube-log-runner "$module/test/images/agnhost" github.com/onsi/ginkgo/v2/ginkgo >/dev/null
+    go list -mod=mod -deps -test "$module/test/e2e" >/dev/null
+    GOOS=darwin go list -mod=mod -deps "$module/cmd/kubectl" >/dev/null
+  done
+  mkdir -p "$recipe"
+  cp go.mod "$recipe/go.mod.txt"
+  cp go.sum "$recipe/go.sum.txt"
+)
+
+[ $# -gt 0 ] || set -- core metrics-server konnectivity kube-network-policies kubernetes
 for name in "$@"; do
   case $name in
   core)
     # Only what client-go is built on: etcd and CoreDNS need their newer Prometheus and etcd libraries.
     update core 'go-spew|go-difflib|go-restful|^go.yaml.in/|/spf13/' \
-      github.com/containerd/containerd/v2@v2.2.10 github.com/coredns/coredns@v1.13.2 \
-      go.etcd.io/etcd/{server,etcdutl}/v3@v3.6.18 github.com/containernetworking/plugins@v1.9.1 -- \
+      github.com/containerd/containerd/v2@"$(pinned containerd)" github.com/coredns/coredns@"$(pinned coredns)" \
+      go.etcd.io/etcd/{server,etcdutl}/v3@"$(pinned etcd)" github.com/containernetworking/plugins@"$(pinned cni)" -- \
       ./containerd ./coredns github.com/containerd/containerd/v2/cmd/{containerd-shim-runc-v2,ctr} \
       go.etcd.io/etcd/{server,etcdutl}/v3 k8s.io/component-base/logs/kube-log-runner \
       github.com/containernetworking/plugins/plugins/{main/ptp,main/loopback,ipam/host-local,meta/portmap}
     ;;
   metrics-server)
-    update "$name" . sigs.k8s.io/metrics-server@v0.8.1 k8s.io/metrics@v0.34.13 -- sigs.k8s.io/metrics-server/cmd/metrics-server
+    update "$name" . sigs.k8s.io/metrics-server@"$(pinned metricsServer)" k8s.io/metrics@"$(pinned logRunner)" -- sigs.k8s.io/metrics-server/cmd/metrics-server
     ;;
   konnectivity)
     # It needs a newer client-go, so it shares little.
     update "$name" '^$' \
-      sigs.k8s.io/apiserver-network-proxy@v0.36.0 -- sigs.k8s.io/apiserver-network-proxy/cmd/{server,agent}
+      sigs.k8s.io/apiserver-network-proxy@"$(pinned konnectivity)" -- sigs.k8s.io/apiserver-network-proxy/cmd/{server,agent}
     ;;
   kube-network-policies)
-    update "$name" . sigs.k8s.io/kube-network-policies@v0.8.0 -- sigs.k8s.io/kube-network-policies/cmd
+    update "$name" . sigs.k8s.io/kube-network-policies@"$(pinned networkPolicies)" -- sigs.k8s.io/kube-network-policies/cmd
+    ;;
+  kubernetes)
+    versions=$(sed -n 's/^[[:space:]]*{Version: "\([^"]*\)".*/\1/p' "$project/internal/base/kubeversion/pins.go")
+    for version in $versions; do update_kubernetes "$version"; done
+    for recipe in "$recipes"/kubernetes-*; do grep -q "^${recipe##*-}\." <<<"$versions" || rm -r "$recipe"; done
     ;;
   *) echo "unknown recipe $name" >&2 && exit 2 ;;
   esac
