@@ -301,8 +301,11 @@ func (s *suite) shrink(t *testing.T) {
 	}
 	s.plan.Masters = masters[2:]
 	want := lasting([]cloud.Machine{named(before, masters[2].Name), workers[0], workers[2]})
-	equal(t, "machines after Remove", lasting(s.machines(t)), want)
-	equal(t, "machines after Remove and Ensure", lasting(s.up(t, "second")), want)
+	byPool := func(machines []cloud.Machine) []string {
+		return lasting(slices.Concat(inPool(machines, config.MasterPool), inPool(machines, config.DefaultPool)))
+	}
+	equal(t, "machines after Remove", byPool(s.machines(t)), want)
+	equal(t, "machines after Remove and Ensure", byPool(s.up(t, "second")), want)
 }
 
 func (s *suite) growAgain(t *testing.T) {
