@@ -181,6 +181,25 @@ func (s *session) redirectUpgrade(ctx context.Context, wanted state.Upgrade) err
 	return s.save(ctx)
 }
 
+// longestBackOff is the most that a Kubernetes client waits before it tries again to watch an API server that was away.
+const longestBackOff = time.Minute
+
+// letProxiesCatchUp waits after the only master's upgrade. A kube-proxy that is not watching yet would go on sending
+// calls to the pods that a drain evicts, and nothing shows from outside whether it is.
+func (s *session) letProxiesCatchUp(ctx context.Context) error {
+	left := min(longestBackOff-time.Since(s.state.Upgrade.MasterServed), s.Timeout/3)
+	if len(s.masters()) > 1 || left <= 0 {
+		return nil
+	}
+	return progress.Step(ctx, "Let kube-proxy catch up with the API server", func(ctx context.Context) error {
+		select {
+		case <-ctx.Done():
+		case <-time.After(left):
+		}
+		return context.Cause(ctx)
+	})
+}
+
 func (s *session) upgradeMachine(ctx context.Context, machine cloud.Machine) error {
 	s.began = time.Now()
 	upgrade := s.state.Upgrade
@@ -188,13 +207,15 @@ func (s *session) upgradeMachine(ctx context.Context, machine cloud.Machine) err
 	var steps []step
 	// A cluster's only worker has nowhere to send its pods.
 	if !isMaster(machine) && len(s.workers()) > 1 {
-		steps = append(steps, step{"Drain " + machine.Name, func(ctx context.Context) error { return s.drain(ctx, true, machine) }})
+		steps = append(steps, step{"", s.letProxiesCatchUp}, step{"Drain " + machine.Name, func(ctx context.Context) error { return s.drain(ctx, true, machine) }})
 	}
 	err := s.run(ctx, append(steps, step{"Upgrade " + machine.Name, func(ctx context.Context) error {
 		return s.switchRelease(ctx, machine, append(others, machine.Name))
 	}})...)
 	if err == nil {
-		upgrade.Done = append(upgrade.Done, machine.Name)
+		if upgrade.Done = append(upgrade.Done, machine.Name); isMaster(machine) {
+			upgrade.MasterServed = time.Now().UTC()
+		}
 		return s.save(ctx)
 	}
 	if ctx.Err() != nil {

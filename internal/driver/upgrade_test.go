@@ -32,10 +32,11 @@ func TestUpgradeGoesOneMachineAtATime(t *testing.T) {
 		r.said()
 		r.must(r.cluster().Upgrade(r.ctx(), "1.34.3"))
 		steps := filter(strings.Split(r.said(), "\n"), func(line string) bool {
-			return strings.HasPrefix(line, "Back up") || strings.Contains(line, " a-")
+			return strings.HasPrefix(line, "Back up") || strings.Contains(line, " a-") || strings.Contains(line, "kube-proxy")
 		})
 		r.equal("the steps", steps, []string{
-			"Back up etcd and the keys", "Upgrade a-master-1", "Drain a-minion-1", "Upgrade a-minion-1", "Drain a-minion-2", "Upgrade a-minion-2",
+			"Back up etcd and the keys", "Upgrade a-master-1", "Let kube-proxy catch up with the API server",
+			"Drain a-minion-1", "Upgrade a-minion-1", "Drain a-minion-2", "Upgrade a-minion-2",
 		})
 		r.equal("the versions", r.versions(), []string{"1.34.3", "1.34.3", "1.34.3"})
 		r.equal("the setting", r.settings().Kubernetes, "1.34.3")

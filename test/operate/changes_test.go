@@ -29,7 +29,6 @@ func hasOwnAddon(t *testing.T, c *harness.Cluster) {
 
 // TestChanges shows through the binary the rules that the engine's tests show on the fake provider.
 func TestChanges(t *testing.T) {
-	t.Parallel()
 	env := harness.NewEnv(t)
 	c := env.Up(t, "changes", "--nodes=0")
 

@@ -129,7 +129,6 @@ func TestReleasedClusterGetsTodaysAgents(t *testing.T) {
 }
 
 func TestReleasedClusterAtRest(t *testing.T) {
-	t.Parallel()
 	env := harness.NewEnv(t)
 	released := env.Released(t).Up(t, "rested", "--nodes=0")
 	released.Kubectl(t, "create", "configmap", "kept").Expect(t, 0)

@@ -89,6 +89,8 @@ type Upgrade struct {
 	// Machines run the new release, and Done have been seen to.
 	Machines []string `json:"machines,omitempty"`
 	Done     []string `json:"done,omitempty"`
+	// MasterServed is when the last master that is Done came back.
+	MasterServed time.Time `json:"masterServed,omitzero"`
 }
 
 // New returns the state of a cluster that does not exist yet, with fresh keys.
