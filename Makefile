@@ -8,11 +8,9 @@ ARGS ?=
 RUN ?= .
 # The compiler then spends less on garbage collection. It does not change what Go caches.
 GO := GOGC=$(or $(GOGC),400) go
-# Reports of races need no DWARF.
-RACE := -race -gcflags=all=-dwarf=false
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=KUBE_UP_ISOLATED,KUBE_UP_SOURCES) env "PATH=$$PATH"
 
-.PHONY: build up down test test-unit test-race test-e2e test-extended test-shared precompile test-gce test-vm soak release lint cross bench
+.PHONY: build up down test test-unit test-race test-e2e test-extended test-long test-shared precompile test-gce test-vm soak release lint cross bench
 
 build:
 	@hack/setup.sh go
@@ -38,16 +36,14 @@ test-unit:
 # With -short, tests that repeat themselves do so less often.
 test-race:
 	@hack/setup.sh go race
-	CGO_ENABLED=1 $(GO) test $(RACE) -short -vet=off ./...
+	CGO_ENABLED=1 $(GO) test -race -gcflags=all=-dwarf=false -short -vet=off ./...
 
 # Compiles what the tests would stop to compile, in the order in which they need it.
 precompile: FETCH = $(AS_ROOT) KUBE_UP_HOME=$(CURDIR)/bin/none KUBECONFIG=$(CURDIR)/bin/none/config bin/kube-up fetch
 precompile: build
-	@hack/setup.sh go race
 	$(FETCH)
 	$(FETCH) --set KUBE_ENABLE_KONNECTIVITY_SERVICE=true --set KUBE_ENABLE_METRICS_SERVER=true --set NETWORK_POLICY_PROVIDER=kube-network-policies
 	$(GO) -C test/gce/ccm list -export . >/dev/null
-	CGO_ENABLED=1 $(GO) list $(RACE) -export -test ./... >/dev/null
 
 test-e2e: build
 	@hack/setup.sh host test
@@ -55,7 +51,12 @@ test-e2e: build
 
 test-extended: build
 	@hack/setup.sh host test extended deb
-	hack/test-tagged.sh extended '$(RUN)'
+	LEAVE_OUT='TestLong.*' hack/test-tagged.sh extended '$(RUN)'
+
+# What CI has no time for. Run it, and make test-race, before a release.
+test-long: build
+	@hack/setup.sh host test
+	hack/test-tagged.sh extended '$(if $(filter .,$(RUN)),^TestLong,$(RUN))' ./test/operate ./test/gce ./test/apps
 
 # These tests read ../shared, which is not part of the repository.
 test-shared: build

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # test-tagged.sh TAG PATTERN [PACKAGE...]: runs, as root and one package at a time, the tests that the build tag adds.
+# LEAVE_OUT is a pattern of whole test names that another target runs.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 tag=$1 pattern=$2
@@ -29,6 +30,6 @@ fi
 status=0
 for package in "${packages[@]}"; do
   go test "${as_root[@]}" -tags "$tag" -vet=off -count=1 -parallel 16 -timeout "${TEST_TIMEOUT:-40m}" \
-    -run "$pattern" -skip "^($(untagged_tests "$package"))\$" "$package" || status=1
+    -run "$pattern" -skip "^($(untagged_tests "$package")${LEAVE_OUT:+|$LEAVE_OUT})\$" "$package" || status=1
 done
 exit $status

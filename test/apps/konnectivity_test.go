@@ -44,7 +44,7 @@ func testTunnel(t *testing.T, c *harness.Cluster, mode string) {
 	curlAs(apiServerUser).Expect(t, cannotConnect)
 }
 
-func TestKonnectivityWithSeveralMasters(t *testing.T) {
+func TestLongKonnectivityWithSeveralMasters(t *testing.T) {
 	env := harness.NewEnv(t)
 	c := env.Up(t, "tunnels", "--masters=3", "--nodes=1", "--config", env.WriteFile(t, "config.yaml", "konnectivity: {enabled: true}\n"))
 	machines := c.Status(t).Machines

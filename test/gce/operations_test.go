@@ -13,8 +13,8 @@ import (
 	"github.com/kube-up/kube-up/test/gcesim"
 )
 
-// TestOperations uses a private cluster, whose workers have no external address.
-func TestOperations(t *testing.T) {
+// TestLongOperations uses a private cluster, whose workers have no external address.
+func TestLongOperations(t *testing.T) {
 	c := newCluster(t, "private: true")
 	runSteps(t,
 		step{"up", func(t *testing.T) { c.run(t, "up", "--nodes", "1", "--kubernetes", oldKubernetes) }},

@@ -12,8 +12,8 @@ import (
 	"github.com/kube-up/kube-up/test/gcesim"
 )
 
-// TestReleasedCluster uses a private cluster, whose worker is reached through the master's agent.
-func TestReleasedCluster(t *testing.T) {
+// TestLongReleasedCluster uses a private cluster, whose worker is reached through the master's agent.
+func TestLongReleasedCluster(t *testing.T) {
 	c := newCluster(t, "private: true")
 	today := os.Getenv("KUBE_UP_BINARY")
 	program, err := os.ReadFile(today)

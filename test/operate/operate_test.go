@@ -7,7 +7,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"sync"
 	"testing"
 
 	"github.com/kube-up/kube-up/test/harness"
@@ -41,7 +40,7 @@ func configFlag(t *testing.T, settings string) string {
 }
 
 func TestLife(t *testing.T) {
-	joinCrowd(t)
+	t.Parallel()
 	c := newChain(t, "life", "--nodes=1")
 	c.step("Refusals", func(t *testing.T) {
 		scenario.RefuseChanges(t, c.Cluster)
@@ -74,7 +73,7 @@ func TestLife(t *testing.T) {
 }
 
 func TestUpgrade(t *testing.T) {
-	joinCrowd(t)
+	t.Parallel()
 	c := newChain(t, "old", "--kubernetes="+scenario.OldVersion)
 	checkCalls := scenario.Serve(t, c.Cluster)
 	c.step("Failing", func(t *testing.T) { scenario.FailUpgrade(t, c.Cluster); checkCalls(t) })
@@ -123,23 +122,8 @@ func eraseDisk(t *testing.T, c *harness.Cluster, machine string, below ...string
 	}
 }
 
-// crowd is held by the tests that run side by side, and alone by work that they would starve.
-var crowd sync.RWMutex
-
-func joinCrowd(t *testing.T) {
-	t.Parallel()
-	crowd.RLock()
-	t.Cleanup(crowd.RUnlock)
-}
-
-// TestExpiry boots by itself, since its certificates must outlast the boot. They expire while the other tests run.
-func TestExpiry(t *testing.T) {
+// TestLongExpiry runs by itself, since its certificates must outlast a boot.
+func TestLongExpiry(t *testing.T) {
 	c := newChain(t, "brief", "--masters=3", "--nodes=1", configFlag(t, "certificates: {lifetime: 150s}"))
-	c.Cluster = scenario.StartAfterExpiry(t, c.Cluster, func() {
-		t.Parallel()
-		crowd.Lock()
-		t.Cleanup(crowd.Unlock)
-	})
-	c.data.Check(t, c.Cluster)
-	c.Must(t, "down")
+	c.step("Start", func(t *testing.T) { c.Cluster = scenario.StartAfterExpiry(t, c.Cluster) })
 }

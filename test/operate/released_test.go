@@ -128,7 +128,7 @@ func TestReleasedClusterGetsTodaysAgents(t *testing.T) {
 	wantTodays(t, c)
 }
 
-func TestReleasedClusterAtRest(t *testing.T) {
+func TestLongReleasedClusterAtRest(t *testing.T) {
 	env := harness.NewEnv(t)
 	released := env.Released(t).Up(t, "rested", "--nodes=0")
 	released.Kubectl(t, "create", "configmap", "kept").Expect(t, 0)

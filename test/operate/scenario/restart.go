@@ -102,18 +102,15 @@ func Renew(t testing.TB, c *harness.Cluster) *harness.Cluster {
 
 // StartAfterExpiry keeps a cluster with a short certificates.lifetime stopped until nothing of it is valid, starts
 // it, and returns it with its new credentials.
-// It calls meanwhile while the cluster is stopped.
-func StartAfterExpiry(t testing.TB, c *harness.Cluster, meanwhile func()) *harness.Cluster {
+func StartAfterExpiry(t testing.TB, c *harness.Cluster) *harness.Cluster {
 	before, lifetime := expiries(t, c), time.Duration(0)
 	for name, expiry := range before {
 		if !isAuthority(name) {
 			lifetime = max(lifetime, time.Until(expiry))
 		}
 	}
-	expired := time.Now().Add(lifetime + time.Second)
 	run(t, c, "stop")
-	meanwhile()
-	time.Sleep(time.Until(expired))
+	time.Sleep(lifetime + time.Second)
 	c.Run(t, "certs").Expect(t, 0, "expired")
 	run(t, c, "start")
 	awaitRenewed(t, c, before)
