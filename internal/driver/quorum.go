@@ -136,8 +136,9 @@ func etcdOfFirstRelease(ctx context.Context, agent *agentapi.Client, masters []m
 	}
 	_ = snapshot.Close()
 	etcd := agentapi.Etcd{InQuorum: true}
-	for _, m := range masters {
-		etcd.Voters = append(etcd.Voters, m.Address)
+	// Only the addresses are read, since the other masters' answers are being written.
+	for i := range masters {
+		etcd.Voters = append(etcd.Voters, masters[i].Address)
 	}
 	return []agentapi.Etcd{etcd}
 }

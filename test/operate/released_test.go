@@ -94,10 +94,13 @@ func keepWriting(t *testing.T, c *harness.Cluster) (check func()) {
 	}
 }
 
-// TestReleasedClusterGetsTodaysAgents runs by itself, as TestMasters does.
-func TestReleasedClusterGetsTodaysAgents(t *testing.T) {
+func TestReleasedClusterGetsTodaysAgents(t *testing.T) { replaceReleasedAgents(t, 1) }
+
+func TestLongReleasedMastersKeepTheAPIUp(t *testing.T) { replaceReleasedAgents(t, 3) }
+
+func replaceReleasedAgents(t *testing.T, masterCount int) {
 	env := harness.NewEnv(t)
-	released := env.Released(t).Up(t, "aged", "--masters=3", "--nodes=1")
+	released := env.Released(t).Up(t, "aged", fmt.Sprint("--masters=", masterCount), "--nodes=1")
 	data := scenario.Seed(t, released)
 	c := env.Connect(t, "aged")
 	masters, worker := scenario.Masters(t, c), scenario.Workers(t, c)[0]
@@ -106,10 +109,13 @@ func TestReleasedClusterGetsTodaysAgents(t *testing.T) {
 
 	// The supervisor, which serves the API's port on this host, has been replaced by then.
 	scenario.KillAt(t, c, "Replace the agent of "+masters[0], "start")
-	checkWrites := keepWriting(t, c)
-	scenario.KillAt(t, c, "Replace the agent of "+masters[2], "start")
-	if first, last := agentOf(t, c, masters[0]), agentOf(t, c, worker); first == old || last != old {
-		t.Errorf("half way, the first master runs %s and the worker %s; the release is %s", first, last, old)
+	checkWrites := func() {}
+	if masterCount > 1 {
+		checkWrites = keepWriting(t, c)
+		scenario.KillAt(t, c, "Replace the agent of "+masters[2], "start")
+		if first, last := agentOf(t, c, masters[0]), agentOf(t, c, worker); first == old || last != old {
+			t.Errorf("half way, the first master runs %s and the worker %s; the release is %s", first, last, old)
+		}
 	}
 	t.Log(c.Must(t, "addons", "disable", "storage-class").Stderr)
 	checkWrites()

@@ -16,7 +16,7 @@ func kubernetes(version string, p platform, releaseURL string) component {
 	if isOwnServer(releaseURL) {
 		c.ownServer = releaseURL
 	} else {
-		c.condaPackage, c.build = onConda(version, "kubernetes-server"), kubernetesBuild(version, c.all(), 500)
+		c.condaPackage, c.build = onConda(version, "kubernetes-server"), kubernetesBuild(version, c.all(), 900)
 	}
 	if releaseURL != "" || isCIBuild(version) {
 		url := archiveFolder(releaseURL, version) + "/kubernetes-server-" + p.String() + ".tar.gz"
