@@ -100,7 +100,8 @@ func TestLongReleasedMastersKeepTheAPIUp(t *testing.T) { replaceReleasedAgents(t
 
 func replaceReleasedAgents(t *testing.T, masterCount int) {
 	env := harness.NewEnv(t)
-	released := env.Released(t).Up(t, "aged", fmt.Sprint("--masters=", masterCount), "--nodes=1")
+	// After the restarts, kube-proxy 1.34.3 in nftables mode can be left with an empty chain for a live endpoint.
+	released := env.Released(t).Up(t, "aged", fmt.Sprint("--masters=", masterCount), "--nodes=1", configFlag(t, "kubeProxy: {mode: iptables}"))
 	data := scenario.Seed(t, released)
 	c := env.Connect(t, "aged")
 	masters, worker := scenario.Masters(t, c), scenario.Workers(t, c)[0]
