@@ -182,14 +182,23 @@ func becomeLearner(ctx context.Context, cluster clientv3.Cluster, masters []node
 	if err != nil {
 		return nil, err
 	}
-	members := slices.DeleteFunc(slices.Clone(masters), func(m nodeconfig.Master) bool { return !slices.Contains(peers, m.Address) })
-	if len(members) != len(peers) {
+	if slices.ContainsFunc(peers, func(peer netip.Addr) bool {
+		return !slices.ContainsFunc(masters, func(m nodeconfig.Master) bool { return m.Address == peer })
+	}) {
 		return nil, errors.New("etcd has a member that is no master: run kube-up up")
 	}
 	if !added {
-		_, err = cluster.MemberAddAsLearner(ctx, []string{etcdURL(self.Address, peerPort)})
+		reply, err := cluster.MemberAddAsLearner(ctx, []string{etcdURL(self.Address, peerPort)})
+		if err != nil {
+			return nil, err
+		}
+		// Another master may have dropped its old member since the list, and etcd starts only with the exact one.
+		peers = nil
+		for _, member := range reply.Members {
+			peers = append(peers, memberAddress(member))
+		}
 	}
-	return members, err
+	return slices.DeleteFunc(slices.Clone(masters), func(m nodeconfig.Master) bool { return !slices.Contains(peers, m.Address) }), nil
 }
 
 // dropOldMember returns the addresses of this master and the other members, and whether it has kept a learner.

@@ -71,6 +71,8 @@ func TestADatabaseWithoutItsLogIsNoData(t *testing.T) {
 type memberList struct {
 	clientv3.Cluster
 	members []*etcdserverpb.Member
+	// leaving is the id of a member that goes just before one is added.
+	leaving uint64
 }
 
 func (l *memberList) MemberList(context.Context, ...clientv3.OpOption) (*clientv3.MemberListResponse, error) {
@@ -83,8 +85,19 @@ func (l *memberList) MemberRemove(_ context.Context, id uint64) (*clientv3.Membe
 }
 
 func (l *memberList) MemberAddAsLearner(_ context.Context, peers []string) (*clientv3.MemberAddResponse, error) {
+	l.members = slices.DeleteFunc(l.members, func(member *etcdserverpb.Member) bool { return member.ID == l.leaving })
 	l.members = append(l.members, &etcdserverpb.Member{ID: 9, PeerURLs: peers, IsLearner: true})
-	return &clientv3.MemberAddResponse{}, nil
+	return &clientv3.MemberAddResponse{Members: slices.Clone(l.members)}, nil
+}
+
+func TestALearnerStartsWithTheMembersThatItJoined(t *testing.T) {
+	cluster := &memberList{leaving: 2, members: []*etcdserverpb.Member{
+		{ID: 1, Name: "a", PeerURLs: []string{"https://10.0.0.1:2380"}}, {ID: 2, Name: "b", PeerURLs: []string{"https://10.0.0.2:2380"}},
+	}}
+	masters, err := becomeLearner(t.Context(), cluster, threeMasters, render.Machine{Name: "c", Address: threeMasters[2].Address}, 2380, false)
+	if err != nil || len(masters) != 2 || masters[0].Name != "a" || masters[1].Name != "c" {
+		t.Errorf("it starts with %v (%v), want a and c", masters, err)
+	}
 }
 
 func TestAnEmptyMasterNeverKeepsAMemberThatHasRun(t *testing.T) {
