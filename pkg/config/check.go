@@ -22,7 +22,7 @@ const (
 	// oldestMinor is the oldest Kubernetes 1.x that kube-up runs.
 	oldestMinor = 32
 	// schemaMinor is the Kubernetes 1.x whose settings the module k8s.io/kubelet in go.mod describes.
-	schemaMinor = 34
+	schemaMinor = 37
 )
 
 // checker collects the problems of a Spec whose derived values are filled in.

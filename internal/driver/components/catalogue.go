@@ -9,12 +9,12 @@ import (
 
 // The pinned versions; Kubernetes' are in package kubeversion. After an edit, run recipes/update.sh, which reads these lines.
 const (
-	etcdVersion            = "3.6.18"
-	containerdVersion      = "2.2.10"
+	etcdVersion            = "3.7.4"
+	containerdVersion      = "2.3.7"
 	runcVersion            = "1.4.1"
-	cniVersion             = "1.9.1"
-	corednsVersion         = "1.13.2"
-	logRunnerVersion       = "0.34.13"
+	cniVersion             = "1.10.0"
+	corednsVersion         = "1.15.0"
+	logRunnerVersion       = "0.37.2"
 	metricsServerVersion   = "0.8.1"
 	konnectivityVersion    = "0.36.0"
 	networkPoliciesVersion = "0.8.0"
