@@ -16,24 +16,26 @@ as_root() {
   if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi
 }
 
-# from_system PROGRAM PACKAGE [RPM]: installs the distribution's package unless the program is there.
-from_system() {
-  has "$1" && return
-  echo "Installing $2, which this host lacks" >&2
+# install_package PACKAGE [RPM]: installs the distribution's package.
+install_package() {
+  echo "Installing $1, which this host lacks" >&2
   if has apt-get; then
     [ -n "${lists_updated:-}" ] || as_root apt-get update -qq >&2
     lists_updated=1
-    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$2" >/dev/null
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$1" >/dev/null
   elif has dnf; then
-    as_root dnf install -y -q "${3:-$2}" >&2
+    as_root dnf install -y -q "${2:-$1}" >&2
   elif has zypper; then
-    as_root zypper --non-interactive --quiet install "${3:-$2}" >&2
+    as_root zypper --non-interactive --quiet install "${2:-$1}" >&2
   elif has pacman; then
-    as_root pacman -S --noconfirm --needed "$2" >&2
+    as_root pacman -S --noconfirm --needed "$1" >&2
   else
-    fail "found no package manager: install $2"
+    fail "found no package manager: install $1"
   fi
 }
+
+# from_system PROGRAM PACKAGE [RPM]: installs the package unless the program is there.
+from_system() { has "$1" || install_package "${@:2}"; }
 
 conda_client() { command -v micromamba || command -v mamba || command -v conda; }
 
@@ -74,6 +76,11 @@ need_host() {
   [ "$(uname -s)" = Linux ] || return 0
   from_system nft nftables
   from_system iptables iptables
+  # conda-forge's runc is behind, so without official downloads it is compiled.
+  [[ ${KUBE_UP_SOURCES:-official} != *official* ]] || return 0
+  from_system gcc build-essential gcc
+  from_system pkg-config pkgconf
+  pkg-config --exists libseccomp || install_package libseccomp-dev libseccomp-devel
 }
 
 for need in "$@"; do

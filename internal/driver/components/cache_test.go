@@ -17,7 +17,7 @@ func TestDamageIsRepaired(t *testing.T) {
 	options := mirrored(t, server.url)
 	set := obtain(t, options, released())
 	program, _ := set.Program("runc")
-	index := filepath.Join(options.CacheDir, "index/linux-amd64/runc@1.4.1.json")
+	index := filepath.Join(options.CacheDir, "index/linux-amd64/runc@"+runcVersion+".json")
 	for _, test := range []struct {
 		name      string
 		damage    func() error

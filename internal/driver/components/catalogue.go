@@ -11,7 +11,8 @@ import (
 const (
 	etcdVersion            = "3.7.4"
 	containerdVersion      = "2.3.7"
-	runcVersion            = "1.4.1"
+	runcVersion            = "1.4.4"
+	runcOnConda            = "1.4.1"
 	cniVersion             = "1.10.0"
 	corednsVersion         = "1.15.0"
 	logRunnerVersion       = "0.37.2"
@@ -39,6 +40,8 @@ type component struct {
 	downloads    []download
 	condaPackage string
 	build        *build
+	// olderOnConda is the release that conda-forge has in place of version. It is taken when no other source serves.
+	olderOnConda string
 }
 
 func (c component) String() string { return c.name + " " + c.version }
@@ -64,6 +67,8 @@ type build struct {
 	cpuSeconds int
 	// tags replace the usual build tags.
 	tags string
+	// cLibraries are linked statically, under the names that pkg-config gives them.
+	cLibraries []string
 	// lastResort is for a build so long that every other source goes first, whatever their order.
 	lastResort bool
 }
@@ -126,7 +131,12 @@ func runc(arch string) component {
 	base := release("opencontainers/runc", runcVersion)
 	return component{
 		name: "runc", version: runcVersion, programs: []string{"runc"},
-		downloads: []download{{url: base + "runc." + arch, sumURL: base + "runc.sha256sum", program: "runc"}}, condaPackage: "runc",
+		downloads: []download{{url: base + "runc." + arch, sumURL: base + "runc.sha256sum", program: "runc"}},
+		build: &build{
+			recipe: "runc", packages: []string{"github.com/opencontainers/runc"},
+			tags: "seccomp,urfave_cli_no_docs,netgo,osusergo", cLibraries: []string{"libseccomp"}, cpuSeconds: 25,
+		},
+		condaPackage: "runc", olderOnConda: runcOnConda,
 	}
 }
 

@@ -75,6 +75,11 @@ func (s compiler) fetch(ctx context.Context, w *workspace, batch []component) ([
 			return nil, errors.New("go is not on PATH")
 		}
 	}
+	if batch[0].build.cLibraries != nil {
+		if err := checkCTools(ctx, batch[0].build, s.platform); err != nil {
+			return nil, err
+		}
+	}
 	if batch[0].build.lastResort {
 		progress.Notef(ctx, "No allowed source has %s ready-made, so it is compiled, once. Expect up to %d min", describe(batch), minutesFor(batch))
 	}
@@ -123,6 +128,10 @@ func (s compiler) compile(ctx context.Context, w *workspace, goTool, out string,
 		return err
 	}
 	ldflags, tags := "-s -w", cmp.Or(batch[0].build.tags, "nri_no_wasm")
+	cgo := "0"
+	if batch[0].build.cLibraries != nil {
+		cgo, ldflags = "1", ldflags+" -linkmode=external -extldflags=-static"
+	}
 	var packages []string
 	for _, c := range batch {
 		packages = append(packages, c.build.packages...)
@@ -136,7 +145,7 @@ func (s compiler) compile(ctx context.Context, w *workspace, goTool, out string,
 		return err
 	}
 	cmd.Dir = dir
-	cmd.Env = append(cmd.Env, "PWD="+dir, "CGO_ENABLED=0", "GOWORK=off", "GO111MODULE=on", "GOOS="+s.platform.os, "GOARCH="+s.platform.arch)
+	cmd.Env = append(cmd.Env, "PWD="+dir, "CGO_ENABLED="+cgo, "GOWORK=off", "GO111MODULE=on", "GOOS="+s.platform.os, "GOARCH="+s.platform.arch)
 	// Compiler processes are short-lived, so trading memory for less garbage collection pays.
 	if os.Getenv("GOGC") == "" {
 		cmd.Env = append(cmd.Env, "GOGC=400")

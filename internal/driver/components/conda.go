@@ -33,6 +33,13 @@ func (s conda) fetch(ctx context.Context, w *workspace, batch []component) ([]en
 	if err != nil {
 		return nil, err
 	}
+	batch = slices.Clone(batch)
+	for i, c := range batch {
+		if c.olderOnConda != "" {
+			batch[i].version = c.olderOnConda
+			progress.Warnf(ctx, "only conda-forge can supply %s here, and its %s lacks the fixes of %s; --verbose says why the other sources cannot", c.name, c.olderOnConda, c.version)
+		}
+	}
 	entries := make([]entry, len(batch))
 	return entries, progress.Step(ctx, "Install "+describe(batch)+" from conda-forge", func(ctx context.Context) error {
 		parent, err := os.MkdirTemp(w.dir, "conda")

@@ -120,6 +120,9 @@ func (f *fetcher) sourcesOf(c component) []string {
 	if at := slices.Index(names, SourceGo); at >= 0 && c.build.lastResort {
 		names = append(slices.Delete(names, at, at+1), SourceGo)
 	}
+	if at := slices.Index(names, SourceConda); at >= 0 && c.olderOnConda != "" {
+		names = append(slices.Delete(names, at, at+1), SourceConda)
+	}
 	return names
 }
 

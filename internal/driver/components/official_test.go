@@ -15,7 +15,7 @@ import (
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
-const etcdArchive = "etcd-v3.6.18-linux-amd64.tar.gz"
+const etcdArchive = "etcd-v" + etcdVersion + "-linux-amd64.tar.gz"
 
 // fakeGo "compiles" each package of a go build into a file that says so.
 const fakeGo = `
@@ -60,7 +60,7 @@ func TestMissingFileFallsThrough(t *testing.T) {
 	}
 	options := mirrored(t, server.url)
 	_, err := Obtain(t.Context(), options, released())
-	wantError(t, err, "etcd 3.6.18", "404", "go: not listed in KUBE_UP_SOURCES")
+	wantError(t, err, "etcd "+etcdVersion, "404", "go: not listed in KUBE_UP_SOURCES")
 
 	options.Sources = []string{SourceOfficial, SourceGo}
 	installClient(t, "go", "echo 'x.go:1: undefined: y'; exit 1")

@@ -81,21 +81,48 @@ func TestSourcesAreTriedInOrder(t *testing.T) {
 	installClient(t, "micromamba", `
 while [ "$1" != --prefix ]; do shift; done
 mkdir -p "$2/bin"
-printf 'conda runc' >"$2/bin/runc"`)
+for program in `+strings.Join(append(serverPrograms(), "kubectl"), " ")+`; do printf 'conda %s' $program >"$2/bin/$program"; done`)
 	installClient(t, "go", fakeGo)
 	options := mirrored(t, serveReleases(t).url)
 	options.Sources = []string{SourceConda, SourceGo, SourceOfficial}
+	installClient(t, "pkg-config", "exit 1")
 	spec := released()
 	spec.Konnectivity.Enabled = true
 	set := obtain(t, options, spec)
-	wantContent(t, set, "runc", "conda runc")
+	wantContent(t, set, "runc", "official runc")
 	wantContent(t, set, "containerd", "compiled ./containerd")
 	wantContent(t, set, "konnectivity-agent", "compiled sigs.k8s.io/apiserver-network-proxy/cmd/agent")
-	wantContent(t, set, "kubelet", "official kubelet")
+	wantContent(t, set, "kubelet", "conda kubelet")
+}
+
+func TestTheOlderRuncOfCondaIsTheLastChoice(t *testing.T) {
+	installClient(t, "micromamba", `
+case "$*" in create*runc==`+runcOnConda+`) ;; *) exit 1 ;; esac
+while [ "$1" != --prefix ]; do shift; done
+mkdir -p "$2/bin"
+printf 'conda runc' >"$2/bin/runc"`)
+	installClient(t, "gcc", "")
+	installClient(t, "go", `
+case "$CGO_ENABLED $*" in 1*seccomp*-extldflags=-static*) ;; *) exit 1 ;; esac
+while [ "$1" != -o ]; do shift; done
+printf 'compiled runc' >"$2/runc"`)
+	for _, test := range []struct {
+		pkgConfig, version string
+		warned             bool
+	}{{"exit 0", runcVersion, false}, {"exit 1", runcOnConda, true}} {
+		installClient(t, "pkg-config", test.pkgConfig)
+		var events []string
+		f := newFetcher(Options{CacheDir: t.TempDir(), Sources: []string{SourceConda, SourceGo}}, host())
+		blobs, err := f.obtain(listening(t, &events), []component{runc(host().arch)})
+		warned := strings.Contains(strings.Join(events, "\n"), "lacks the fixes of "+runcVersion)
+		if err != nil || blobs[0].Version != test.version || warned != test.warned {
+			t.Errorf("pkg-config does %q: got %+v, %v and %q", test.pkgConfig, blobs, err, events)
+		}
+	}
 }
 
 func TestRecipesPinTheCataloguesVersions(t *testing.T) {
-	for _, c := range []component{etcd(""), containerd(""), cni(""), coredns(""), logRunner(), metricsServer(), konnectivity(), networkPolicies()} {
+	for _, c := range []component{etcd(""), containerd(""), runc(""), cni(""), coredns(""), logRunner(), metricsServer(), konnectivity(), networkPolicies()} {
 		recipe := map[string]string{}
 		if err := walkRecipe(c.build.recipe, func(name string, data []byte) error { recipe[name] = string(data); return nil }); err != nil {
 			t.Fatal(err)
@@ -119,7 +146,7 @@ func TestCoreRecipeSharesTheProjectsVersions(t *testing.T) {
 		t.Fatal(err)
 	}
 	recipe, _ := recipes.ReadFile("recipes/core/go.mod.txt")
-	for _, module := range []string{"k8s.io/client-go", "k8s.io/apimachinery", "google.golang.org/grpc", "google.golang.org/protobuf", "golang.org/x/net", "golang.org/x/sys", "golang.org/x/text"} {
+	for _, module := range []string{"github.com/prometheus/client_golang", "k8s.io/client-go", "k8s.io/apimachinery", "google.golang.org/grpc", "google.golang.org/protobuf", "golang.org/x/net", "golang.org/x/sys", "golang.org/x/text"} {
 		line := regexp.MustCompile(`\t` + regexp.QuoteMeta(module) + ` v\S+`)
 		if ours, theirs := line.Find(project), line.Find(recipe); !bytes.Equal(ours, theirs) {
 			t.Errorf("the project has%s and the recipe%s, so both get compiled: run recipes/update.sh", ours, theirs)

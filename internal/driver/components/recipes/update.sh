@@ -55,24 +55,25 @@ update_kubernetes() (
   cp go.sum "$recipe/go.sum.txt"
 )
 
-[ $# -gt 0 ] || set -- core metrics-server konnectivity kube-network-policies kubernetes
+[ $# -gt 0 ] || set -- core runc metrics-server konnectivity kube-network-policies kubernetes
 for name in "$@"; do
   case $name in
   core)
-    # Only what client-go is built on: etcd and CoreDNS need their newer Prometheus and etcd libraries.
-    update core 'go-spew|go-difflib|go-restful|^go.yaml.in/|/spf13/' \
+    update core '^$' \
       github.com/containerd/containerd/v2@"$(pinned containerd)" github.com/coredns/coredns@"$(pinned coredns)" \
       go.etcd.io/etcd/{server,etcdutl}/v3@"$(pinned etcd)" github.com/containernetworking/plugins@"$(pinned cni)" -- \
       ./containerd ./coredns github.com/containerd/containerd/v2/cmd/{containerd-shim-runc-v2,ctr} \
       go.etcd.io/etcd/{server,etcdutl}/v3 k8s.io/component-base/logs/kube-log-runner \
       github.com/containernetworking/plugins/plugins/{main/ptp,main/loopback,ipam/host-local,meta/portmap}
     ;;
+  runc)
+    CGO_ENABLED=1 GOFLAGS=-tags=seccomp update "$name" '^$' github.com/opencontainers/runc@"$(pinned runc)" -- github.com/opencontainers/runc
+    ;;
   metrics-server)
     update "$name" . sigs.k8s.io/metrics-server@"$(pinned metricsServer)" k8s.io/metrics@"$(pinned logRunner)" -- sigs.k8s.io/metrics-server/cmd/metrics-server
     ;;
   konnectivity)
-    # It needs a newer client-go, so it shares little.
-    update "$name" '^$' \
+    update "$name" . \
       sigs.k8s.io/apiserver-network-proxy@"$(pinned konnectivity)" -- sigs.k8s.io/apiserver-network-proxy/cmd/{server,agent}
     ;;
   kube-network-policies)
