@@ -83,6 +83,12 @@ need_host() {
   pkg-config --exists libseccomp || install_package libseccomp-dev libseccomp-devel
 }
 
+# The test images are made of packages that apt downloads, so it needs its lists.
+need_conformance() {
+  has apt-get || fail "the conformance images are made from Debian's packages: make them on Debian, and copy the archive here"
+  apt-cache show busybox >/dev/null 2>&1 || as_root apt-get update -qq >&2
+}
+
 for need in "$@"; do
   case $need in
   go) need_go ;;
@@ -98,6 +104,7 @@ for need in "$@"; do
     has kubeadm || conda_client >/dev/null || fail "the benchmark needs kubeadm 1.34.3 on PATH, or micromamba"
     has kubeadm || from_conda kubeadm kubernetes-server=1.34.3
     ;;
+  conformance) need_conformance ;;
   deb) from_system dpkg-deb dpkg ;;
   vm)
     from_system qemu-system-x86_64 qemu-system-x86

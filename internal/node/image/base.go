@@ -77,7 +77,7 @@ func Write(w io.Writer, contents Contents) error {
 
 // rootFiles holds no links, so that a pod can mount the machine's /lib, /usr and the like over the image's.
 func rootFiles(contents Contents) (map[string]member, error) {
-	program, err := pause(runtime.GOARCH)
+	program, err := Pause(runtime.GOARCH)
 	if err != nil {
 		return nil, err
 	}

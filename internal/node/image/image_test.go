@@ -79,7 +79,7 @@ func TestBase(t *testing.T) {
 
 func TestPauseIsWellFormed(t *testing.T) {
 	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
-		program, _ := pause(arch)
+		program, _ := Pause(arch)
 		file, err := elf.NewFile(bytes.NewReader(program))
 		if err != nil || file.Machine != machine || file.Progs[0].Filesz != uint64(len(program)) || file.Entry%4 != 0 {
 			t.Errorf("%s: %+v, %v", arch, file, err)

@@ -22,9 +22,9 @@ const (
 	sigsetSize               = 8
 )
 
-// pause returns the program that holds a pod's namespaces. It ignores SIGCHLD, so that the kernel reaps orphans,
+// Pause returns the program that holds a pod's namespaces. It ignores SIGCHLD, so that the kernel reaps orphans,
 // and exits on SIGINT or SIGTERM. It blocks those two and waits for them, since PID 1 gets no default actions.
-func pause(arch string) ([]byte, error) {
+func Pause(arch string) ([]byte, error) {
 	var machine elf.Machine
 	var code []byte
 	switch arch {

@@ -28,7 +28,7 @@ func eventually(t *testing.T, path string, holds func(content string) bool) {
 }
 
 func TestPauseAsInit(t *testing.T) {
-	program, err := pause(runtime.GOARCH)
+	program, err := Pause(runtime.GOARCH)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -46,7 +46,8 @@ update_kubernetes() (
   for arch in amd64 arm64; do
     export GOARCH=$arch
     go list -mod=mod -tags=selinux,notest,grpcnotrace -deps "$module"/cmd/{kube-{apiserver,controller-manager,proxy,scheduler},kubelet,kubectl} \
-      k8s.io/component-base/logs/kube-log-runner "$module/test/images/agnhost" github.com/onsi/ginkgo/v2/ginkgo >/dev/null
+      k8s.io/component-base/logs/kube-log-runner github.com/onsi/ginkgo/v2/ginkgo \
+      "$module"/test/images/{agnhost,nonewprivs,regression-issue-74839,resource-consumer{,/consume-cpu}} >/dev/null
     go list -mod=mod -deps -test "$module/test/e2e" >/dev/null
     GOOS=darwin go list -mod=mod -deps "$module/cmd/kubectl" >/dev/null
   done
