@@ -20,12 +20,12 @@ import (
 
 func (a *app) testCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "test -- COMMAND...",
-		Short: "Run a command against a cluster of its own, and report on it",
+		Use:   "test {-- COMMAND... | --conformance [-- E2E.TEST-ARGS...]}",
+		Short: "Run a command or Kubernetes' conformance suite against a cluster of its own, and report on it",
 		Long: "Create a cluster, run a command with KUBECONFIG and ARTIFACTS set, collect the logs, remove the cluster, and write\n" +
-			"junit_runner.xml and metadata.json. The exit status is the command's, or 124 after a timeout.",
-		Example: "  kube-up test --nodes 3 --timeout 30m -- go test ./e2e",
-		Args:    cobra.MinimumNArgs(1),
+			"junit_runner.xml and metadata.json. The exit status is the command's, or 124 after a timeout.\n" +
+			"With --conformance it runs Kubernetes' own e2e.test, also writes e2e.log and junit_01.xml, and exits with 1 if a spec fails.",
+		Example: "  kube-up test --nodes 3 --timeout 30m -- go test ./e2e\n  kube-up test --conformance --focus sig-apps\n  kube-up test --conformance --resume",
 	}
 	a.settings.addShapeFlags(command)
 	flags := command.Flags()
@@ -33,7 +33,13 @@ func (a *app) testCommand() *cobra.Command {
 	artifacts := flags.String("artifacts", "", "`directory` for reports and logs (default: $ARTIFACTS, or ./_artifacts)")
 	from := flags.String("from", "", "`snapshot` to clone")
 	timeout := a.addTestTimeouts(command)
+	suite := addConformanceFlags(command)
+	command.Args = suite.checkArgs
 	command.RunE = func(command *cobra.Command, args []string) error {
+		if suite.enabled {
+			suite.args, suite.artifacts, suite.from, suite.timeout = args, *artifacts, *from, *timeout
+			return a.conformance(command.Context(), suite)
+		}
 		return a.test(command.Context(), args, *artifacts, *from, *timeout)
 	}
 	return command
@@ -63,15 +69,11 @@ func (a *app) test(ctx context.Context, args []string, artifacts, from string, t
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	// The administrator's key stays out of the artifacts, and the user's kubeconfig stays as it is.
-	dir, err := os.MkdirTemp("", "kube-up-test-")
+	dir, err := a.scratchDir()
 	if err != nil {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	if a.kubeconfig, err = filepath.Abs(cmp.Or(a.kubeconfig, filepath.Join(dir, "kubeconfig"))); err != nil {
-		return err
-	}
 	if artifacts, err = testrun.ArtifactsDir(artifacts); err != nil {
 		return err
 	}
@@ -79,6 +81,15 @@ func (a *app) test(ctx context.Context, args []string, artifacts, from string, t
 	plan.Suite, plan.Artifacts, plan.TestTimeout = "kube-up", artifacts, timeout
 	plan.Test = &testrun.Command{Args: args, Env: testrun.Environment(identity.Name, identity.Provider, a.kubeconfig, dir, artifacts)}
 	return a.runPlan(ctx, plan)
+}
+
+// scratchDir makes a test's folder, and moves the kubeconfig there unless one was named: the administrator's key stays
+// out of the artifacts, and the user's kubeconfig stays as it is.
+func (a *app) scratchDir() (dir string, err error) {
+	if dir, err = os.MkdirTemp("", "kube-up-test-"); err == nil {
+		a.kubeconfig, err = filepath.Abs(cmp.Or(a.kubeconfig, filepath.Join(dir, "kubeconfig")))
+	}
+	return dir, err
 }
 
 // nameUnlessNamed gives the cluster a name if the settings leave it the default one, and returns its identity.

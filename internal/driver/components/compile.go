@@ -13,6 +13,7 @@ import (
 	"path"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -128,21 +129,48 @@ func (s compiler) compile(ctx context.Context, w *workspace, goTool, out string,
 		return err
 	}
 	ldflags, tags := "-s -w", cmp.Or(batch[0].build.tags, "nri_no_wasm")
-	cgo := "0"
 	if batch[0].build.cLibraries != nil {
-		cgo, ldflags = "1", ldflags+" -linkmode=external -extldflags=-static"
+		ldflags += " -linkmode=external -extldflags=-static"
 	}
-	var packages []string
+	var packages, tests []string
 	for _, c := range batch {
-		packages = append(packages, c.build.packages...)
+		for _, pkg := range c.build.packages {
+			// As in Kubernetes' own build, PACKAGE.test stands for the tests of a package.
+			if tested, isTest := strings.CutSuffix(pkg, ".test"); isTest {
+				tests = append(tests, tested)
+			} else {
+				packages = append(packages, pkg)
+			}
+		}
 		for _, stamp := range c.build.stamps {
 			ldflags += " -X " + stamp
 		}
 	}
-	args := []string{"build", "-v", "-mod=readonly", "-buildvcs=false", "-tags=" + tags, "-ldflags=" + ldflags, "-o", out + "/"}
-	cmd, err := w.tool(ctx, goTool, append(args, packages...)...)
+	flags := []string{"-mod=readonly", "-buildvcs=false", "-tags=" + tags}
+	output := []string{"-ldflags=" + ldflags, "-o", out + "/"}
+	commands := [][]string{slices.Concat([]string{"build", "-v"}, flags, output, packages)}
+	if tests != nil {
+		// go test does not say what it compiles, so go list does the long part.
+		commands = append(commands, slices.Concat([]string{"list", "-v", "-export", "-test", "-f", "{{/**/}}"}, flags, tests),
+			slices.Concat([]string{"test", "-c", "-vet=off"}, flags, output, tests))
+	}
+	report := reportCompile(ctx, minutesFor(batch))
+	for _, args := range commands {
+		if err := s.runGo(ctx, w, goTool, dir, batch[0].build, args, report); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s compiler) runGo(ctx context.Context, w *workspace, goTool, dir string, b *build, args []string, onLine func(string)) error {
+	cmd, err := w.tool(ctx, goTool, args...)
 	if err != nil {
 		return err
+	}
+	cgo := "0"
+	if b.cLibraries != nil {
+		cgo = "1"
 	}
 	cmd.Dir = dir
 	cmd.Env = append(cmd.Env, "PWD="+dir, "CGO_ENABLED="+cgo, "GOWORK=off", "GO111MODULE=on", "GOOS="+s.platform.os, "GOARCH="+s.platform.arch)
@@ -154,7 +182,7 @@ func (s compiler) compile(ctx context.Context, w *workspace, goTool, out string,
 	if os.Getenv("GOMEMLIMIT") == "" {
 		cmd.Env = append(cmd.Env, "GOMEMLIMIT=2GiB")
 	}
-	return run(cmd, reportCompile(ctx, minutesFor(batch)))
+	return run(cmd, onLine)
 }
 
 // minutesFor estimates a build with an empty build cache.

@@ -70,8 +70,13 @@ func kubernetesBuild(version string, programs []string, cpuSeconds int) *build {
 }
 
 func kubernetesPackage(program string) string {
-	if program == "kube-log-runner" {
+	switch program {
+	case "kube-log-runner":
 		return "k8s.io/component-base/logs/kube-log-runner"
+	case e2eProgram:
+		return "k8s.io/kubernetes/test/e2e.test"
+	case ginkgoProgram:
+		return "github.com/onsi/ginkgo/v2/ginkgo"
 	}
 	return "k8s.io/kubernetes/cmd/" + program
 }

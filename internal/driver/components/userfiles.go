@@ -158,7 +158,7 @@ func (f *fetcher) locateBuild(root string, names []string) (paths []string, isTa
 		}
 	}
 	tarball := "kubernetes-server-" + f.platform.String() + ".tar.gz"
-	for _, dir := range []string{".", "server", "release-tars", "_output/release-tars"} {
+	for _, dir := range tarballDirs() {
 		consider([]string{filepath.Join(root, dir, tarball)}, true)
 	}
 	if newest == nil {
@@ -166,6 +166,9 @@ func (f *fetcher) locateBuild(root string, names []string) (paths []string, isTa
 	}
 	return paths, isTarball, nil
 }
+
+// tarballDirs lists where make and get-kube.sh put archives.
+func tarballDirs() []string { return []string{".", "server", "release-tars", "_output/release-tars"} }
 
 // buildDirs lists where make and the release archives put programs.
 func buildDirs(p platform) []string {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -27,6 +28,8 @@ type Command struct {
 	Args []string
 	// Env is added to the environment.
 	Env []string
+	// Output, if set, gets both of the program's outputs, and the program gets no input.
+	Output io.Writer
 }
 
 // Run runs the command under a keeper, `kube-up internal keeper`, and fails with a StatusError unless it succeeds.
@@ -38,6 +41,9 @@ func (c *Command) Run(ctx context.Context) error {
 	keeper := exec.CommandContext(ctx, self, append([]string{"internal", "keeper"}, c.Args...)...)
 	keeper.Args[0] = "kube-up"
 	keeper.Stdin, keeper.Stdout, keeper.Stderr, keeper.Env = os.Stdin, os.Stdout, os.Stderr, append(os.Environ(), c.Env...)
+	if c.Output != nil {
+		keeper.Stdin, keeper.Stdout, keeper.Stderr = nil, c.Output, c.Output
+	}
 	keeper.Cancel = func() error { return keeper.Process.Signal(syscall.SIGTERM) }
 	keeper.SysProcAttr = endingWithParent()
 	// The parent-death signal follows the thread.

@@ -32,6 +32,8 @@ type Plan struct {
 	// Connect runs once there is a cluster, and returns more metadata.
 	Connect func(context.Context) (map[string]string, error)
 	Test    *Command
+	// TestFunc takes the place of a Test that is more than one command.
+	TestFunc func(context.Context) error
 	// TestTimeout, if not 0, bounds Test. TestUnreported keeps Test out of the JUnit report.
 	TestTimeout    time.Duration
 	TestUnreported bool
@@ -55,6 +57,9 @@ func ArtifactsDir(chosen string) (string, error) {
 
 // Run carries a plan out. A signal ends the step at hand, and nothing stops the collection of logs and the teardown.
 func Run(ctx context.Context, plan Plan) error {
+	if plan.Test != nil {
+		plan.TestFunc = plan.Test.Run
+	}
 	ctx = context.WithoutCancel(ctx)
 	interruptible, stop := withSignals(ctx)
 	defer stop()
@@ -63,7 +68,7 @@ func Run(ctx context.Context, plan Plan) error {
 		return fmt.Errorf("the folder for artifacts: %w", err)
 	}
 	err := plan.work(interruptible, r)
-	if plan.Logs != nil && (err != nil || plan.Test != nil || plan.Down != nil) {
+	if plan.Logs != nil && (err != nil || plan.TestFunc != nil || plan.Down != nil) {
 		if failure := r.step(ctx, "DumpClusterLogs", plan.collect); failure != nil {
 			progress.Warnf(ctx, "collecting the logs: %v", failure)
 		}
@@ -88,12 +93,12 @@ func (p Plan) work(ctx context.Context, r *report) error {
 		return cmp.Or(err, r.addMetadata(metadata))
 	}
 	if p.Up != nil {
-		if err := r.step(ctx, "Up", inTurn(p.Up, connect)); err != nil || p.Test == nil {
+		if err := r.step(ctx, "Up", inTurn(p.Up, connect)); err != nil || p.TestFunc == nil {
 			return err
 		}
 		return p.test(ctx, r)
 	}
-	if p.Test == nil {
+	if p.TestFunc == nil {
 		return nil
 	}
 	if err := r.step(ctx, "IsUp", connect); err != nil {
@@ -118,9 +123,9 @@ func (p Plan) test(ctx context.Context, r *report) error {
 		defer cancel()
 	}
 	if !p.TestUnreported {
-		return r.step(ctx, "Test", p.Test.Run)
+		return r.step(ctx, "Test", p.TestFunc)
 	}
-	err := p.Test.Run(ctx)
+	err := p.TestFunc(ctx)
 	if cause := context.Cause(ctx); cause != nil {
 		// A tester that was stopped has reported nothing.
 		return r.step(ctx, "Test", func(context.Context) error { return cause })
