@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, extended, shared, soak]
+  build-tags: [e2e, extended, shared, soak, versions]
 linters:
   default: standard
   enable: [depguard, errorlint, forbidigo, misspell, unconvert, revive]

@@ -6,11 +6,16 @@ export PATH := $(CURDIR)/bin/tools/bin:$(PATH):/usr/local/go/bin:/usr/sbin:/sbin
 ARGS ?=
 # RUN narrows the real-cluster tests, as in: make test-extended RUN=TestUpgrade
 RUN ?= .
+# KUBERNETES is the version that make conformance tests. STAND_INS=1 builds its images here, for lack of a registry.
+PINS = $(shell env "PATH=$(PATH)" CGO_ENABLED=0 go run ./hack/pins)
+KUBERNETES ?= $(firstword $(PINS))
+STAND_INS ?= $(KUBE_UP_ISOLATED)
 # The compiler then spends less on garbage collection. It does not change what Go caches.
 GO := GOGC=$(or $(GOGC),400) go
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=KUBE_UP_ISOLATED,KUBE_UP_SOURCES) env "PATH=$$PATH"
+FETCH = $(AS_ROOT) KUBE_UP_HOME=$(CURDIR)/bin/none KUBECONFIG=$(CURDIR)/bin/none/config bin/kube-up fetch
 
-.PHONY: build up down test test-unit test-race test-e2e test-extended test-long test-shared precompile test-gce test-vm soak release lint cross bench
+.PHONY: build up down test test-unit test-race test-e2e test-extended test-long test-versions test-shared precompile test-gce test-vm conformance soak release lint cross bench
 
 build:
 	@hack/setup.sh go
@@ -39,7 +44,6 @@ test-race:
 	CGO_ENABLED=1 $(GO) test -race -gcflags=all=-dwarf=false -short -vet=off ./...
 
 # Compiles what the tests would stop to compile, in the order in which they need it.
-precompile: FETCH = $(AS_ROOT) KUBE_UP_HOME=$(CURDIR)/bin/none KUBECONFIG=$(CURDIR)/bin/none/config bin/kube-up fetch
 precompile: build
 	$(FETCH)
 	$(FETCH) --set KUBE_ENABLE_KONNECTIVITY_SERVICE=true --set KUBE_ENABLE_METRICS_SERVER=true --set NETWORK_POLICY_PROVIDER=kube-network-policies
@@ -57,6 +61,20 @@ test-extended: build
 test-long: build
 	@hack/setup.sh host test
 	hack/test-tagged.sh extended '$(if $(filter .,$(RUN)),^TestLong,$(RUN))' ./test/operate ./test/gce ./test/apps
+
+# The core test on each pinned minor version, or those of VERSIONS, then one cluster through all of them.
+# Each is fetched first, since compiling it takes longer than a test may.
+test-versions: VERSIONS ?= $(PINS)
+test-versions: build
+	@hack/setup.sh host test
+	for version in $(PINS); do $(FETCH) --kubernetes $$version || exit; done
+	@failed=; for version in $(VERSIONS); do \
+	  echo "=== Kubernetes $$version"; \
+	  TEST_KUBERNETES=$$version hack/test-tagged.sh e2e '^TestCluster$$' ./test/e2e || failed="$$failed $$version"; \
+	done; \
+	echo '=== The upgrade through every minor version'; \
+	hack/test-tagged.sh versions . ./test/versions || failed="$$failed upgrade"; \
+	[ -z "$$failed" ] || { echo "Failed:$$failed" >&2; exit 1; }
 
 # These tests read ../shared, which is not part of the repository.
 test-shared: build
@@ -79,6 +97,13 @@ test-vm: build
 	@hack/setup.sh vm
 	hack/test-vm.sh $(PARTS)
 
+# ARGS='--focus sig-apps' narrows it, and ARGS=--resume goes on from an interrupted run.
+conformance: IMAGES = $(if $(filter 1,$(STAND_INS)),bin/conformance-images.tar)
+conformance: build
+	@hack/setup.sh host
+	$(if $(IMAGES),hack/conformance-images.sh '$(KUBERNETES)' $(IMAGES))
+	bin/kube-up test --conformance --kubernetes '$(KUBERNETES)' $(IMAGES:%=--load %) $(ARGS)
+
 # SEED changes the random moments.
 soak: build
 	@hack/setup.sh host test
@@ -91,10 +116,11 @@ release: build
 
 lint:
 	@hack/setup.sh go lint
-	$(GO) vet -tags e2e,extended,shared,soak ./...
+	$(GO) vet -tags e2e,extended,shared,soak,versions ./...
 	golangci-lint run
 	go mod tidy -diff
 	go -C test/gce/ccm mod tidy -diff
+	go -C test/standin mod tidy -diff
 	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
 
 # The driver also runs on macOS and on Arm.

@@ -24,7 +24,7 @@ export KUBE_UP_BINARY=$PWD/bin/kube-up KUBE_UP_ISOLATED=1 KUBE_UP_SOURCES=${KUBE
 as_root=()
 if [ "$(id -u)" -ne 0 ]; then
   # Only the test binaries run as root, so the caller's Go cache stays the caller's.
-  as_root=(-exec "sudo --preserve-env=KUBE_UP_BINARY,KUBE_UP_ISOLATED,KUBE_UP_SOURCES,ARTIFACTS,SEED env 'PATH=$PATH'")
+  as_root=(-exec "sudo --preserve-env=KUBE_UP_BINARY,KUBE_UP_ISOLATED,KUBE_UP_SOURCES,ARTIFACTS,SEED,TEST_KUBERNETES env 'PATH=$PATH'")
 fi
 
 status=0

@@ -85,6 +85,7 @@ func TestCluster(t *testing.T) {
 		"exec":              testExec,
 		"load":              testLoad,
 		"logs":              testLogs,
+		"conformance":       testConformance,
 	}.together(t, "running", c)
 	t.Run("host while up", func(t *testing.T) { hostUnchanged(t, e, host) })
 	used := footprintOf(t, e, c.Name)

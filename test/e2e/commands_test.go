@@ -43,7 +43,7 @@ func testListAndStatus(t *testing.T, c *harness.Cluster) {
 	check(t, json.Unmarshal([]byte(c.Must(t, "list", "-o", "json").Stdout), &list))
 	equal(t, "clusters", len(list), 1)
 	equal(t, "the list", list[0], cluster.Summary{
-		Name: c.Name, Provider: "local", Kubernetes: "1.34.3", Masters: 1, Workers: 2, State: "running", Created: list[0].Created,
+		Name: c.Name, Provider: "local", Kubernetes: harness.Kubernetes(), Masters: 1, Workers: 2, State: "running", Created: list[0].Created,
 	})
 	c.Must(t, "status").Expect(t, 0, c.Config.Host, master, worker, victim, "coredns")
 	harness.Eventually(t, "a status with no problems", func() error {

@@ -3,6 +3,7 @@ package harness
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -30,8 +31,11 @@ func Binary(t testing.TB) string {
 	return path
 }
 
+// Kubernetes is the version of the tests' clusters. make test-versions sets the variable.
+func Kubernetes() string { return cmp.Or(os.Getenv("TEST_KUBERNETES"), config.Default().Kubernetes) }
+
 // PinnedDefault is the variable that keeps a newer Kubernetes in the shared cache from becoming the tests' default.
-func PinnedDefault() string { return "KUBE_UP_DEFAULT_KUBERNETES=" + config.Default().Kubernetes }
+func PinnedDefault() string { return "KUBE_UP_DEFAULT_KUBERNETES=" + Kubernetes() }
 
 // Env is a scratch KUBE_UP_HOME and KUBECONFIG, whose clusters have no way out.
 type Env struct {

@@ -115,6 +115,7 @@ type Listing struct {
 // List asks e2e.test, in a dry run that needs no cluster, which specs a selection means.
 func (s Suite) List(ctx context.Context, selection Selection) (Listing, error) {
 	path := s.path("listing.json")
+	defer func() { _ = os.Remove(path) }()
 	args := []string{"--ginkgo.dry-run", "--ginkgo.no-color", "--ginkgo.succinct", "--ginkgo.json-report=" + path, "--ginkgo.label-filter=" + selection.Labels}
 	for _, expression := range selection.Focus {
 		args = append(args, "--ginkgo.focus="+expression)

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -112,8 +113,19 @@ func FailUpgrade(t testing.TB, c *harness.Cluster) {
 // brokenBuild returns a folder of NewVersion's programs, whose kube-apiserver is the scheduler.
 func brokenBuild(t testing.TB) string {
 	t.Helper()
+	dir := LinkedBuild(t, NewVersion)
+	server := filepath.Join(dir, "kube-apiserver")
+	if err := errors.Join(os.Remove(server), os.Symlink("kube-scheduler", server)); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
+// LinkedBuild returns a folder of a version's programs, as a developer's build would be.
+func LinkedBuild(t testing.TB, version string) string {
+	t.Helper()
 	spec := config.Default()
-	spec.Kubernetes = NewVersion
+	spec.Kubernetes = version
 	options, err := components.OptionsFromEnv(components.ForThisHost)
 	if err != nil {
 		t.Fatal(err)
@@ -123,13 +135,8 @@ func brokenBuild(t testing.TB) string {
 		t.Fatal(err)
 	}
 	dir := t.TempDir()
-	paths := map[string]string{}
 	for _, program := range set.Programs {
-		paths[program.Name] = program.Path
-	}
-	paths["kube-apiserver"] = paths["kube-scheduler"]
-	for name, path := range paths {
-		if err := os.Symlink(path, filepath.Join(dir, name)); err != nil {
+		if err := os.Symlink(program.Path, filepath.Join(dir, program.Name)); err != nil {
 			t.Fatal(err)
 		}
 	}
