@@ -102,7 +102,7 @@ conformance: IMAGES = $(if $(filter 1,$(STAND_INS)),bin/conformance-images.tar)
 conformance: build
 	@hack/setup.sh host
 	$(if $(IMAGES),hack/conformance-images.sh '$(KUBERNETES)' $(IMAGES))
-	bin/kube-up test --conformance --kubernetes '$(KUBERNETES)' $(IMAGES:%=--load %) $(ARGS)
+	$(IMAGES:%=hack/conformance-images.sh -serve %) bin/kube-up test --conformance --kubernetes '$(KUBERNETES)' $(IMAGES:%=--load %) $(ARGS)
 
 # SEED changes the random moments.
 soak: build

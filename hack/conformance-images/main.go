@@ -4,10 +4,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
-	"net"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -23,13 +22,13 @@ import (
 
 const usage = `Usage:
   hack/conformance-images.sh [-e2e PROGRAM] VERSION OUT.tar   make an archive for kube-up load
-  hack/conformance-images.sh -serve PORT ARCHIVE              serve its images on 127.0.0.1, as a registry's mirror
+  hack/conformance-images.sh -serve ARCHIVE COMMAND...        run a command whose new clusters can pull its images
 `
 
 func main() {
 	project := flag.String("project", ".", "kube-up's source `folder`")
 	e2e := flag.String("e2e", "", "the e2e.test `program` that names the images; by default the one that kube-up obtains")
-	port := flag.String("serve", "", "the `port` to serve on")
+	served := flag.String("serve", "", "the `archive` to serve on 127.0.0.1, as the mirror of Kubernetes' registry")
 	flag.Usage = func() {
 		fmt.Fprint(os.Stderr, usage)
 		flag.PrintDefaults()
@@ -37,9 +36,12 @@ func main() {
 	flag.Parse()
 	var err error
 	switch {
-	case *port != "" && flag.NArg() == 1:
-		err = serve(*port, flag.Arg(0))
-	case *port == "" && flag.NArg() == 2:
+	case *served != "" && flag.NArg() > 0:
+		err = serve(*served, flag.Args())
+		if exit, ran := errors.AsType[*exec.ExitError](err); ran {
+			os.Exit(exit.ExitCode())
+		}
+	case *served == "" && flag.NArg() == 2:
 		var pin kubeversion.Pin
 		if pin, err = pinned(flag.Arg(0)); err != nil {
 			fail(2, err)
@@ -90,6 +92,13 @@ func build(ctx context.Context, project string, pin kubeversion.Pin, e2e, out st
 	options, err := components.OptionsFromEnv(components.ForThisHost)
 	if err != nil {
 		return err
+	}
+	if e2e == "" {
+		tests, err := components.ObtainTests(ctx, options, pin.Version)
+		if err != nil {
+			return err
+		}
+		e2e = tests.E2E
 	}
 	listing, err := output(exec.CommandContext(ctx, e2e, "--list-images"))
 	if err != nil {
@@ -165,22 +174,4 @@ func (b *builder) buildAll(names []string) (images *layout, left []string, err e
 		return nil, nil, fmt.Errorf("e2e.test names no image that can be made: %q", names)
 	}
 	return images, left, nil
-}
-
-func serve(port, archive string) error {
-	content, err := os.Open(archive)
-	if err != nil {
-		return err
-	}
-	defer content.Close()
-	images, err := readRegistry(content)
-	if err != nil {
-		return fmt.Errorf("%s: %w", archive, err)
-	}
-	listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", port))
-	if err != nil {
-		return err
-	}
-	fmt.Printf("http://%s\n", listener.Addr())
-	return http.Serve(listener, images.handler())
 }

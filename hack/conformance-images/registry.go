@@ -3,16 +3,47 @@ package main
 import (
 	"archive/tar"
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"os/signal"
 	"path"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/kube-up/kube-up/internal/base/archive"
 )
+
+// serve runs a command beside a registry: some specs pull an image even when the node has it.
+func serve(archive string, command []string) error {
+	content, err := os.Open(archive)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	images, err := readRegistry(content)
+	if err != nil {
+		return fmt.Errorf("%s: %w", archive, err)
+	}
+	server := httptest.NewServer(images.handler())
+	defer server.Close()
+
+	// The command decides what a signal means, since it has a cluster to remove. A terminal sends Ctrl-C to both.
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
+	terminated, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
+	cmd := exec.CommandContext(terminated, command[0], command[1:]...)
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	cmd.Env = append(cmd.Environ(), "KUBERNETES_REGISTRY_PULL_THROUGH_HOST="+strings.Replace(server.URL, "127.0.0.1", "localhost", 1))
+	return cmd.Run()
+}
 
 // A registry serves an archive's images to those who pull them, whichever host their names give.
 type registry struct {
