@@ -15,7 +15,7 @@ GO := GOGC=$(or $(GOGC),400) go
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=KUBE_UP_ISOLATED,KUBE_UP_SOURCES) env "PATH=$$PATH"
 FETCH = $(AS_ROOT) KUBE_UP_HOME=$(CURDIR)/bin/none KUBECONFIG=$(CURDIR)/bin/none/config bin/kube-up fetch
 
-.PHONY: build up down test test-unit test-race test-e2e test-extended test-long test-versions test-shared precompile test-gce test-vm conformance soak release lint cross bench
+.PHONY: build up down test test-unit test-race test-e2e test-extended test-long test-versions test-shared precompile test-gce test-vm conformance soak release lint cross bench check-images
 
 build:
 	@hack/setup.sh go
@@ -108,6 +108,11 @@ conformance: build
 soak: build
 	@hack/setup.sh host test
 	GOFLAGS="$$(go env GOFLAGS) -v" TEST_TIMEOUT=8h hack/test-tagged.sh soak '$(RUN)' ./test/soak
+
+# This asks the real registry, unless ARGS='-registry URL' names a mirror.
+check-images:
+	@hack/setup.sh go
+	$(GO) run ./hack/check-images $(ARGS)
 
 # VERSION defaults to the last tag.
 release: build

@@ -98,6 +98,7 @@ for need in "$@"; do
     from_system ip iproute2 iproute
     from_system sudo sudo
     from_system curl curl
+    from_system pgrep procps procps-ng
     ;;
   extended) tool helm kubernetes-helm=4.2.0 helm.sh/helm/v4/cmd/helm@v4.3.3 ;;
   bench)

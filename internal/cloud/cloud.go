@@ -86,6 +86,8 @@ type Machine struct {
 	State           State      `json:"state"`
 	Address         netip.Addr `json:"address"`
 	ExternalAddress netip.Addr `json:"externalAddress,omitzero"`
+	// AliasRange is the pod range that the cloud carries to the machine, if any. Only a Directory need set it.
+	AliasRange netip.Prefix `json:"-"`
 	// Direct is false for a machine that the driver reaches only through a master.
 	Direct bool `json:"direct"`
 }

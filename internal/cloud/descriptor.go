@@ -23,6 +23,9 @@ type Descriptor struct {
 	Timeout, Poll time.Duration
 	// Architecture returns the GOARCH of the machines.
 	Architecture func(config.Spec) string
+	// CheckRelease refuses programs, or a version of Kubernetes, that the machines could not run, and warns of doubtful
+	// ones. It passes over what is not known yet: an empty version, and programs that are not listed. It may be nil.
+	CheckRelease func(ctx context.Context, spec config.Spec, kubernetes string, programs []Program) error
 	// RevivesWorkers is true if a worker that is off comes back by itself.
 	RevivesWorkers bool
 

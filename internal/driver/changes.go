@@ -39,6 +39,9 @@ func (c *Cluster) Changes(ctx context.Context, edit Edit) ([]Change, error) {
 		return nil, err
 	}
 	if stored == nil {
+		if err := (Need{Provider: t.kind, Spec: w.Spec}).checkAhead(ctx); err != nil {
+			return nil, err
+		}
 		return creations(t.kind, w)
 	}
 	return slices.Concat(machineChanges(stored.Spec, w.Spec), settingChanges(stored.Spec, w.Spec),

@@ -44,14 +44,40 @@ func obtain(ctx context.Context, need Need) (release state.Release, err error) {
 	}
 	if need.OnlyAgent {
 		agent, err := components.Agent(ctx, options)
-		return state.Release{Programs: []cloud.Program{agent}}, err
+		if release.Programs = []cloud.Program{agent}; err != nil {
+			return release, err
+		}
+		return release, need.check(ctx, release)
 	}
 	options.OwnBuild = components.Set{KubernetesVersion: need.Kept.Kubernetes, Programs: need.Kept.Programs}
 	set, err := components.Obtain(ctx, options, need.Spec)
 	if err != nil {
 		return release, refuseUnknown(err)
 	}
-	return state.Release{Kubernetes: set.KubernetesVersion, Programs: set.Programs}, checkFlags(ctx, options.CacheDir, set.Programs, need.Spec)
+	release = state.Release{Kubernetes: set.KubernetesVersion, Programs: set.Programs}
+	if err := need.check(ctx, release); err != nil {
+		return release, err
+	}
+	return release, checkFlags(ctx, options.CacheDir, set.Programs, need.Spec)
+}
+
+func (need Need) check(ctx context.Context, release state.Release) error {
+	if need.Provider.CheckRelease == nil {
+		return nil
+	}
+	return need.Provider.CheckRelease(ctx, need.Spec, release.Kubernetes, release.Programs)
+}
+
+// checkAhead makes obtain's check with what is known before anything is obtained.
+func (need Need) checkAhead(ctx context.Context) error {
+	if need.Provider.CheckRelease == nil {
+		return nil
+	}
+	options, err := need.options()
+	if err != nil {
+		return err
+	}
+	return need.check(ctx, state.Release{Kubernetes: need.Spec.Kubernetes, Programs: components.UserPrograms(options)})
 }
 
 func checkFlags(ctx context.Context, cacheDir string, programs []cloud.Program, spec config.Spec) error {

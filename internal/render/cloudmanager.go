@@ -1,7 +1,6 @@
 package render
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 
@@ -10,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/kube-up/kube-up/internal/base/published"
 	"github.com/kube-up/kube-up/internal/render/flags"
 	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 	"github.com/kube-up/kube-up/pkg/config"
@@ -18,6 +18,7 @@ import (
 const (
 	cloudManagerPort = 10258
 	ipamController   = "node-ipam-controller"
+	aliasAllocator   = "CloudAllocator"
 )
 
 // HasBuiltInCloudManager reports whether kube-up itself is the cloud-controller-manager.
@@ -41,6 +42,13 @@ func (r *renderer) cloudAllocates() bool {
 	args := r.spec.ControllerManager.Args
 	on, listed := listsIPAM(args)
 	return r.onGCE() || r.spec.Network.IPAliases || listed && !on || !flags.Parse(args).Bool("allocate-node-cidrs", true)
+}
+
+// PodRangesAreAliases reports whether each Node gets its machine's alias range. A user may choose another allocator.
+func PodRangesAreAliases(config nodeconfig.NodeConfig) bool {
+	r := renderer{Input: Input{Config: config}, spec: &config.Spec}
+	allocator, chosen := flags.Parse(r.spec.CloudControllerManager.Args).Get("cidr-allocator-type")
+	return r.spec.Network.IPAliases && r.cloudAllocates() && (!chosen || allocator == aliasAllocator)
 }
 
 // listsIPAM reports whether the user lists the controllers, and whether that list runs the allocator of pod ranges.
@@ -96,7 +104,7 @@ func (r *renderer) cloudManagerFlags(keys keyDir) flags.Generated {
 	defaults["concurrent-node-syncs"] = "10"
 	defaults["feature-gates"] = flags.Pairs(r.spec.CloudControllerManager.FeatureGates)
 	if network.IPAliases {
-		defaults["cidr-allocator-type"], defaults["configure-cloud-routes"] = "CloudAllocator", "false"
+		defaults["cidr-allocator-type"], defaults["configure-cloud-routes"] = aliasAllocator, "false"
 	}
 	if r.cloudAllocates() {
 		defaults["node-cidr-mask-size"], defaults["service-cluster-ip-range"] = strconv.Itoa(network.NodeMaskSize), network.ServiceRange
@@ -110,7 +118,6 @@ func (r *renderer) cloudManagerFlags(keys keyDir) flags.Generated {
 	return generated
 }
 
-// upstreamCloudManagerImage picks the release whose major version is Kubernetes' minor one, or the nearest known.
 func (r *renderer) upstreamCloudManagerImage() string {
 	if image := r.spec.GCE.CloudControllerManagerImage; image != "" {
 		return image
@@ -120,8 +127,8 @@ func (r *renderer) upstreamCloudManagerImage() string {
 		r.check("choosing gce.cloudControllerManagerImage", err)
 		return ""
 	}
-	tags := map[uint]string{32: "v32.2.5", 33: "v33.1.1", 34: "v34.0.0", 35: "v35.0.0"}
-	return fmt.Sprintf("registry.k8s.io/cloud-provider-gcp/%s:%s", cloudManagerName, tags[min(max(kubernetes.Minor(), 32), 35)])
+	image, _ := published.CloudManager(kubernetes.Minor())
+	return image.String()
 }
 
 func (r *renderer) cloudManagerRBAC(perController bool) {

@@ -214,3 +214,28 @@ func TestMissingValuesFail(t *testing.T) {
 		}
 	}
 }
+
+// The flags are those of upstream's manifests for this release on which ordinary volumes depend. The others serve
+// logging, metrics, the data cache and VolumeAttributesClasses.
+func TestDiskDriverHasUpstreamsFlags(t *testing.T) {
+	wanted := map[string][]string{
+		"csi-provisioner": {"--controller-publish-readonly=true", "--default-fstype=ext4", "--extra-create-metadata", "--leader-election", "--timeout=250s"},
+		"csi-attacher":    {"--leader-election", "--timeout=250s"},
+		"csi-resizer":     {"--handle-volume-inuse-error=false", "--leader-election"},
+		"csi-snapshotter": {"--leader-election", "--timeout=300s"},
+	}
+	controller := renderObjects(t, specWithAll(config.AddonCoreDNS))["Deployment kube-system/pdcsi-controller"]
+	containers, _, _ := unstructured.NestedSlice(controller.Object, "spec", "template", "spec", "containers")
+	args := map[any][]string{}
+	for _, container := range containers {
+		fields := container.(map[string]any)
+		args[fields["name"]], _, _ = unstructured.NestedStringSlice(fields, "args")
+	}
+	for name, flags := range wanted {
+		for _, flag := range flags {
+			if !slices.Contains(args[name], flag) {
+				t.Errorf("%s lacks %s", name, flag)
+			}
+		}
+	}
+}

@@ -30,10 +30,28 @@ done
 # Container-Optimized OS drops all inbound traffic but SSH. The network's firewall rules protect the machine.
 for chain in INPUT FORWARD; do iptables -w -P "$chain" ACCEPT; done
 
-# A guest agent that routes alias ranges to the machine itself would take the pods' traffic.
+# The image's own settings turn forwarding off at every reload, and leave too little of inotify for a full node.
+at_least() {
+  local current
+  current=$(sysctl -n "$1")
+  echo "$1 = $((current > $2 ? current : $2))"
+}
+mkdir -p /etc/sysctl.d
+{
+  echo 'net.ipv4.ip_forward = 1'
+  at_least fs.inotify.max_user_instances 8192
+  at_least fs.inotify.max_user_watches 65536
+} >/etc/sysctl.d/99-kube-up.conf
+sysctl -q -p /etc/sysctl.d/99-kube-up.conf
+
+# Google's guest agent routes the alias range to the machine itself, which takes the pods' traffic. It is a unit on
+# older images, and a plugin on newer ones. Its restart is not awaited, so the route is removed here.
 if has kube-up-ip-aliases; then
-  printf '[IpForwarding]\nip_aliases = false\n' >/etc/default/instance_configs.cfg.template
+  settings=/etc/default/instance_configs.cfg.template
+  grep -qsx 'ip_aliases = false' $settings || printf '\n[IpForwarding]\nip_aliases = false\n' >>$settings
   systemctl try-restart google-guest-agent.service || true
+  if command -v ggactl_plugin >/dev/null; then ggactl_plugin coreplugin restart || true; fi
+  ip route del table local local "$(metadata network-interfaces/0/ip-aliases/0)" 2>/dev/null || true
 fi
 
 # /home and /var are noexec on Container-Optimized OS.
@@ -73,8 +91,37 @@ done
 [[ -x $agent ]]
 ln -sfn "$agent" /home/kubernetes/bin/kube-up
 
-# The unit is not enabled: it must not start before this script has mounted the disks.
+# Kubernetes' end-to-end tests call crictl at this path. Container-Optimized OS has one.
+echo 'runtime-endpoint: unix:///run/containerd/containerd.sock' >/etc/crictl.yaml
+if [[ ! -e /home/kubernetes/bin/crictl ]] && crictl=$(command -v crictl); then ln -sfn "$crictl" /home/kubernetes/bin/crictl; fi
+
+# They also stop these two units, and log-dump.sh reads their journals. So each gets a unit that follows the log of the
+# agent's daemon, and has the agent stop it. This folder outranks the masks, and the drop-in those of the image.
+units=/run/systemd/system.control
+mkdir -p /run/kube-up/daemons $units/{kubelet,containerd}.service.d
+for name in kubelet containerd; do
+  tee $units/$name.service >$units/$name.service.d/zz-kube-up.conf <<UNIT
+[Unit]
+Description=The $name that the kube-up agent runs
+
+[Service]
+Type=simple
+ExecStartPre=
+ExecStartPre=rm -f /run/kube-up/daemons/$name.stop
+ExecStart=
+ExecStart=tail -n 0 -F /var/log/$name.log
+ExecStop=
+ExecStop=touch /run/kube-up/daemons/$name.stop
+ExecStop=flock /run/kube-up/daemons/$name.lock true
+Restart=always
+UNIT
+done
+
+# The agent's unit is not enabled: it must not start before this script has mounted the disks.
 metadata attributes/kube-up-unit >/etc/systemd/system/kube-up-agent.service
 systemctl daemon-reload
+for name in kubelet containerd; do
+  systemctl start $name.service || echo "kube-up: $name has no working unit" >&2
+done
 systemctl start kube-up-agent.service
 echo "kube-up: the agent has started"

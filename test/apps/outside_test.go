@@ -3,28 +3,22 @@
 package apps
 
 import (
-	"archive/tar"
 	"bytes"
-	"crypto/sha256"
 	"crypto/tls"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
-	"path"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"golang.org/x/net/dns/dnsmessage"
 
 	"github.com/kube-up/kube-up/internal/wire/pki"
+	"github.com/kube-up/kube-up/test/imageserver"
 )
 
 // The addresses of the test's own outside world. The cluster's settings allow the first only.
@@ -140,26 +134,7 @@ func proxy(tunnels map[string]string) http.HandlerFunc {
 
 // registry serves the workload, marked with the text, under every name. With a password, it admits only the user "me".
 func registry(t *testing.T, mark, password string) http.HandlerFunc {
-	files, contents := map[string][]byte{}, map[string][]byte{}
-	for archive := tar.NewReader(bytes.NewReader(marked(t, "unused:1", mark))); ; {
-		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		check(t, err)
-		files[header.Name], err = io.ReadAll(archive)
-		check(t, err)
-	}
-	digest := func(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(data)) }
-	describe := func(kind string, data []byte) map[string]any {
-		contents[digest(data)] = data
-		return map[string]any{"mediaType": "application/vnd.oci.image." + kind, "digest": digest(data), "size": len(data)}
-	}
-	const manifestType = "application/vnd.oci.image.manifest.v1+json"
-	manifest, err := json.Marshal(map[string]any{
-		"schemaVersion": 2, "mediaType": manifestType,
-		"config": describe("config.v1+json", files["config.json"]), "layers": []any{describe("layer.v1.tar", files["layer.tar"])},
-	})
+	server, err := imageserver.New(bytes.NewReader(marked(t, "unused:1", mark)))
 	check(t, err)
 	return func(w http.ResponseWriter, r *http.Request) {
 		if user, given, _ := r.BasicAuth(); password != "" && (user != "me" || given != password) {
@@ -167,12 +142,6 @@ func registry(t *testing.T, mark, password string) http.HandlerFunc {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
-		content := contents[path.Base(r.URL.Path)]
-		if strings.Contains(r.URL.Path, "/manifests/") {
-			content = manifest
-			w.Header().Set("Content-Type", manifestType)
-		}
-		w.Header().Set("Docker-Content-Digest", digest(content))
-		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(content))
+		server.ServeHTTP(w, r)
 	}
 }

@@ -58,14 +58,19 @@ func TestCluster(t *testing.T) {
 	c := newCluster(t, `node: {metadata: {user-data: "#cloud-config", startup-script: "echo 'a b' >/etc/mine"}}`)
 	runSteps(t,
 		step{"a dry run makes nothing", c.dryRun},
+		step{"an agent that needs a C library is refused", c.refuseDynamicAgent},
 		step{"up", func(t *testing.T) { c.run(t, "up") }},
 		step{"pods reach each other over routes", c.deploy},
 		step{"load balancers carry traffic", c.balance},
 		step{"the machines are as the startup script leaves them", c.inspectMachines},
+		step{"the cloud-controller-manager runs in its image", c.checkCloudManagerImage},
+		step{"the sysctls outlast a reload", c.reloadSysctls},
+		step{"upstream's tools find their units and crictl", c.runUpstreamsCommands},
 		step{"firewalls hold", c.checkFirewalls},
 		step{"another computer operates it", c.operateFromElsewhere},
 		step{"a recreated worker joins by itself", c.recreateWorker},
 		step{"machines survive a reset", c.reset},
+		step{"a lost key is written again", c.checkPublishedKeys},
 		step{"another computer takes it down", c.downFromElsewhere},
 	)
 }
@@ -181,14 +186,12 @@ func (c *cluster) balance(t *testing.T) {
 func (c *cluster) inspectMachines(t *testing.T) {
 	for _, test := range []struct{ machine, script, want string }{
 		{master, "findmnt -no TARGET /var/etcd && ls -d /mnt/disks/master-pd/var/etcd/*/member /mnt/disks/master-pd/var/etcd/member 2>/dev/null | wc -l", "/var/etcd\n1"},
-		{master, "systemctl is-active containerd.service || echo stopped", "stopped"},
+		{master, "pgrep -f '^/usr/bin/sleep infinity' || echo stopped", "stopped"},
 		{master, "touch /usr/x /opt/x 2>&1 | grep -c Read-only; cp /usr/bin/true /var/tmp/ && ! /var/tmp/true 2>/dev/null && echo noexec", "2\nnoexec"},
 		{master, "test -e " + os.Getenv("KUBE_UP_CACHE") + " || echo hidden", "hidden"},
 		{c.workers()[0].Name, "cat /etc/mine", "a b"},
 	} {
-		if got := c.run(t, "exec", test.machine, "--", "sh", "-c", test.script); got != test.want {
-			t.Errorf("%s printed %q, want %q", test.script, got, test.want)
-		}
+		c.wantOutput(t, test.machine, test.script, test.want)
 	}
 	for _, vm := range c.instances("") {
 		if strings.Contains(fmt.Sprint(gcesim.Attributes(vm)), "PRIVATE KEY") {
@@ -248,6 +251,7 @@ func (c *cluster) awaitBoot(t *testing.T, node, earlier string) string {
 func (c *cluster) recreateWorker(t *testing.T) {
 	old := c.workers()[0]
 	boot := c.awaitBoot(t, old.Name, "")
+	c.project.LoseFirstGuestWrite()
 	_, err := console(t).Instances.Delete(gcesim.Project, zone, old.Name).Do()
 	must(t, err)
 	c.awaitBoot(t, old.Name, boot)

@@ -25,16 +25,21 @@ import (
 
 // computer runs the built binary as a user would, with a home of its own that starts empty. Its default credentials
 // come from the simulator's metadata server.
-type computer struct{ home string }
+type computer struct {
+	home string
+	// programs continues KUBE_UP_EXTRA_PROGRAMS.
+	programs string
+}
 
 // newComputer takes further lines for the config file's gce section.
 func newComputer(t *testing.T, name string, settings ...string) computer {
-	c := computer{t.TempDir()}
+	c := computer{home: t.TempDir()}
 	lines := append([]string{
 		"project: " + gcesim.Project, "apiEndpoint: " + vms.Endpoint, "storageEndpoint: " + vms.Endpoint, "identityKeysURL: " + vms.IdentityKeysURL,
 	}, settings...)
 	// The CSI driver's images cannot be pulled here.
 	text := fmt.Sprintf("version: 1\nname: %s\nprovider: gce\naddons: {enabled: {pdcsi-driver: false}}\ngce:\n  %s\n", name, strings.Join(lines, "\n  "))
+	text += "registries: [{host: registry.k8s.io, mirrors: ['" + vms.RegistryMirror + "']}]\n"
 	must(t, os.WriteFile(c.path("config.yaml"), []byte(text), 0o644))
 	return c
 }
@@ -50,7 +55,7 @@ func (c computer) try(args ...string) (string, error) {
 		"PATH=/usr/bin:/bin", "HOME=" + c.home, "KUBE_UP_HOME=" + c.path("state"), "KUBECONFIG=" + c.path("kubeconfig"),
 		"GCE_METADATA_HOST=" + vms.MetadataHost, "KUBE_UP_ISOLATED=1", "KUBE_UP_SOURCES=conda,go", "KUBE_UP_CACHE=" + os.Getenv("KUBE_UP_CACHE"),
 		harness.PinnedDefault(),
-		"KUBE_UP_EXTRA_PROGRAMS=probe=" + self + ",cloud-controller-manager=" + os.Getenv(controllersVariable),
+		"KUBE_UP_EXTRA_PROGRAMS=probe=" + self + c.programs,
 	}
 	var stderr bytes.Buffer
 	command.Stderr = &stderr

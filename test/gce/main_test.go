@@ -134,7 +134,7 @@ var startHost = sync.OnceValues(func() (*vms.Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	return vms.Start([]string{self, "internal", "machine-init"})
+	return vms.Start([]string{self, "internal", "machine-init"}, os.Getenv(controllersVariable))
 })
 
 // emptyProject returns the one simulator. Tests take turns, and each must leave it empty.

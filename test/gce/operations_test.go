@@ -16,6 +16,7 @@ import (
 // TestLongOperations uses a private cluster, whose workers have no external address.
 func TestLongOperations(t *testing.T) {
 	c := newCluster(t, "private: true")
+	c.useOwnCloudManager()
 	runSteps(t,
 		step{"up", func(t *testing.T) { c.run(t, "up", "--nodes", "1", "--kubernetes", oldKubernetes) }},
 		step{"workers are added", func(t *testing.T) { c.run(t, "up", "--nodes", "2"); c.deploy(t) }},

@@ -15,6 +15,7 @@ import (
 // TestLongReleasedCluster uses a private cluster, whose worker is reached through the master's agent.
 func TestLongReleasedCluster(t *testing.T) {
 	c := newCluster(t, "private: true")
+	c.useOwnCloudManager()
 	today := os.Getenv("KUBE_UP_BINARY")
 	program, err := os.ReadFile(today)
 	must(t, err)

@@ -51,3 +51,13 @@ check 'systemd restarts a killed agent' eventually applied_again
 check 'the pods outlive it' test "$(api_server)" = "$before"
 check 'one kubelet runs' prints '^1$' pgrep -cx kubelet
 check 'one containerd runs' prints '^1$' pgrep -cx containerd
+check "the kubelet's unit has its log" prints 'Starting kubelet' journalctl --unit kubelet.service
+systemctl stop kubelet
+check 'that unit stops the kubelet' silent pgrep -x kubelet
+systemctl start kubelet
+check 'and starts it' eventually pgrep -x kubelet
+echo net.ipv4.ip_forward=0 >/etc/sysctl.d/60-gce-network-security.conf
+systemctl restart systemd-sysctl
+check 'forwarding outlasts a reload' prints '^1$' sysctl -n net.ipv4.ip_forward
+check 'inotify has its instances' test "$(sysctl -n fs.inotify.max_user_instances)" -ge 8192
+check 'and its watches' test "$(sysctl -n fs.inotify.max_user_watches)" -ge 65536

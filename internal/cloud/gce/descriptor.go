@@ -24,7 +24,7 @@ func Describe() cloud.Descriptor {
 			return New(ctx, access.Spec, WithGcloud(access.UseGcloud))
 		},
 		Timeout: 30 * time.Minute, Poll: 500 * time.Millisecond,
-		Architecture: Architecture, RevivesWorkers: true,
+		Architecture: Architecture, CheckRelease: checkRelease, RevivesWorkers: true,
 		Remote: &cloud.Remote{
 			ProjectSetting: "gce.project", DefaultProject: DefaultProject,
 			Project: func(spec config.Spec) string { return spec.GCE.Project },

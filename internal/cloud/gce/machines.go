@@ -71,6 +71,9 @@ func (o object) machine() cloud.Machine {
 	if len(o.NetworkInterfaces) > 0 {
 		nic := o.NetworkInterfaces[0]
 		m.Address, _ = netip.ParseAddr(nic.NetworkIP)
+		if len(nic.AliasIpRanges) > 0 {
+			m.AliasRange, _ = netip.ParsePrefix(nic.AliasIpRanges[0].IpCidrRange)
+		}
 		if len(nic.AccessConfigs) > 0 {
 			m.ExternalAddress, _ = netip.ParseAddr(nic.AccessConfigs[0].NatIP)
 		}

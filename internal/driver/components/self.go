@@ -4,13 +4,17 @@ import (
 	"cmp"
 	"debug/buildinfo"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
 	"strings"
 
+	"github.com/kube-up/kube-up/internal/cloud"
 	"github.com/kube-up/kube-up/internal/parse/userfile"
+	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 )
 
 const mainPackage = "github.com/kube-up/kube-up/cmd/kube-up"
@@ -42,7 +46,7 @@ func findBinary() (binary, error) {
 			return found, nil
 		}
 	}
-	return binary{}, fmt.Errorf("the kube-up program is neither beside this one nor on PATH: run `go install %s@latest`, or set KUBE_UP_BINARY to its path", mainPackage)
+	return binary{}, fmt.Errorf("the kube-up program is neither beside this one nor on PATH: run `CGO_ENABLED=0 go install %s@latest`, or set KUBE_UP_BINARY to its path", mainPackage)
 }
 
 // findAgent finds the kube-up that machines run.
@@ -65,6 +69,21 @@ func findAgent(machines platform) (binary, error) {
 	return binary{}, fmt.Errorf("the machines need a kube-up for %s, and this host is %s: take it from the same release's archive for %[1]s, "+
 		"or build it with `CGO_ENABLED=0 GOOS=linux GOARCH=%[3]s go build -o %[4]s ./cmd/kube-up`; then save it as %[5]s, or set KUBE_UP_AGENT to its path",
 		machines, host(), machines.arch, name, beside(cmp.Or(own.path, executable), name))
+}
+
+// UserPrograms returns the extra programs and the agent, if it is found, where they lie. It leaves the cache alone.
+func UserPrograms(options Options) (programs []cloud.Program) {
+	paths := map[string]string{}
+	if agent, err := findAgent(options.machines()); err == nil {
+		paths[nodeconfig.Self] = agent.path
+	}
+	maps.Copy(paths, options.Extra)
+	for _, name := range slices.Sorted(maps.Keys(paths)) {
+		if !userfile.IsStream(paths[name]) {
+			programs = append(programs, cloud.Program{Program: nodeconfig.Program{Name: name}, Path: paths[name]})
+		}
+	}
+	return programs
 }
 
 // beside follows links first, since package managers put only a link on PATH.

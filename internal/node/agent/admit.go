@@ -58,6 +58,9 @@ func (c *controlPlane) admit(ctx context.Context, data stored, token string, age
 	if config.IsMaster() {
 		return joined, errors.New("masters get their keys from the driver")
 	}
+	if _, err := c.dropNodeOfOtherRange(ctx, machine.Name, machine.AliasRange); err != nil {
+		return joined, err
+	}
 	joined.Private = data.Secrets.Private.ForWorkers()
 	if joined.Certificates, err = issue(data.Secrets.Roots, config, render.Machine{Name: machine.Name, Address: machine.Address}, nil); err != nil {
 		return joined, err

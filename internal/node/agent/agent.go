@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -33,9 +34,11 @@ const (
 
 type agent struct {
 	machine render.Machine
-	booted  time.Time
-	store   *store
-	stop    context.CancelCauseFunc
+	// aliasRange is set in a cluster with IP aliases.
+	aliasRange netip.Prefix
+	booted     time.Time
+	store      *store
+	stop       context.CancelCauseFunc
 	// changed wakes the main loop when the store holds something new to apply.
 	changed             chan struct{}
 	containerd, kubelet *daemon
@@ -81,6 +84,7 @@ func Main(ctx context.Context) error {
 	}
 	a := &agent{
 		machine:      observeMachine(instance),
+		aliasRange:   instance.aliasRange,
 		booted:       booted,
 		store:        store,
 		stop:         stop,
@@ -215,32 +219,6 @@ func (a *agent) record(event progress.Event) {
 	a.update(func(status *agentapi.Status) {
 		status.Events = append(status.Events[max(0, len(status.Events)-maxEvents):], event)
 	})
-}
-
-func sleep(ctx context.Context, duration time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(duration):
-	}
-}
-
-// retry calls try until it succeeds, telling each new reason why it has not.
-func retry(ctx context.Context, interval time.Duration, tell func(error), try func() error) error {
-	told := ""
-	for {
-		err := try()
-		if err == nil {
-			return nil
-		}
-		if ctx.Err() != nil {
-			return fmt.Errorf("%w: %w", ctx.Err(), err)
-		}
-		if err.Error() != told {
-			told = err.Error()
-			tell(err)
-		}
-		sleep(ctx, interval)
-	}
 }
 
 // because shows an error as the reason why a component is waited for.

@@ -124,6 +124,9 @@ func (r *round) startControllers(ctx context.Context) error {
 // openCluster applies the bootstrap objects and begins to admit workers, whose start then overlaps the API server's.
 func (r *round) openCluster(ctx context.Context) error {
 	c := r.api
+	if err := r.renewOwnNode(ctx); err != nil {
+		return err
+	}
 	if err := r.resetOwnNode(ctx, c.client); err != nil {
 		return err
 	}

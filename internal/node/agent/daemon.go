@@ -69,7 +69,7 @@ func (d *daemon) stop() {
 func (d *daemon) supervise(ctx context.Context, program render.Daemon, done chan<- struct{}) {
 	defer close(done)
 	for ctx.Err() == nil {
-		err := runDaemon(ctx, program)
+		err := d.runAsUnitAllows(ctx, program)
 		if ctx.Err() != nil {
 			return
 		}

@@ -11,6 +11,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"github.com/kube-up/kube-up/internal/render"
 )
 
@@ -65,4 +67,35 @@ func TestDaemonFailure(t *testing.T) {
 		time.Sleep(2 * stableRun)
 		failing("after a long run", false)
 	})
+}
+
+func TestUnitStopsAndStartsDaemon(t *testing.T) {
+	defer func(dir string) { unitDir = dir }(unitDir)
+	unitDir = t.TempDir()
+	log, stop := filepath.Join(unitDir, "log"), filepath.Join(unitDir, "test.stop")
+	const script = `trap 'echo stopped; exit' INT; echo started; while sleep 0.01; do :; done`
+	d := &daemon{}
+	defer d.stop()
+	d.ensure(t.Context(), render.Daemon{Name: "test", Args: []string{"/bin/sh", "-c", script}, Log: log})
+	read := func() string {
+		data, _ := os.ReadFile(log)
+		return string(data)
+	}
+	for round := range 2 {
+		earlier := strings.Repeat("started\nstopped\n", round)
+		for deadline := time.Now().Add(time.Minute); read() != earlier+"started\n"; time.Sleep(10 * time.Millisecond) {
+			if time.Now().After(deadline) {
+				t.Fatalf("in round %d its log is %q", round, read())
+			}
+		}
+		lock := flock.New(filepath.Join(unitDir, "test.lock"))
+		expect(t, "stopping", errors.Join(os.WriteFile(stop, nil, 0o644), lock.Lock(), lock.Unlock()), "")
+		if got := read(); got != earlier+"started\nstopped\n" {
+			t.Fatalf("once the lock is free, its log is %q", got)
+		}
+		expect(t, "starting", os.Remove(stop), "")
+	}
+	if d.stop(); d.quickExits > 0 {
+		t.Errorf("%d exits were counted", d.quickExits)
+	}
 }

@@ -37,6 +37,8 @@ type instance struct {
 	name    string
 	address netip.Addr
 	config  nodeconfig.NodeConfig
+	// aliasRange is set in a cluster with IP aliases.
+	aliasRange netip.Prefix
 }
 
 func metadataHost() string { return cmp.Or(os.Getenv(metadataHostVariable), gceMetadataHost) }
@@ -68,26 +70,18 @@ func readInstance(ctx context.Context) (instance, error) {
 	if found.config.Version > nodeconfig.Version {
 		return found, fmt.Errorf("%s has format %d, which needs a newer kube-up", nodeconfig.MetadataKey, found.config.Version)
 	}
+	if found.config.Spec.Network.IPAliases {
+		alias, err := readMetadata(ctx, "instance/network-interfaces/0/ip-aliases/0")
+		if err = cmp.Or(err, found.aliasRange.UnmarshalText([]byte(alias))); err != nil {
+			log.Printf("going on without knowing the alias range: %v", err)
+		}
+	}
 	var err error
 	found.address, err = netip.ParseAddr(address)
 	return found, err
 }
 
 func logError(err error) { log.Print(err) }
-
-func publishKey(ctx context.Context, keyHash string) error {
-	target := "http://" + metadataHost() + "/computeMetadata/v1/instance/guest-attributes/" + nodeconfig.AgentKeyAttribute
-	request, err := http.NewRequestWithContext(ctx, http.MethodPut, target, strings.NewReader(keyHash))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Metadata-Flavor", "Google")
-	response, err := fetch(request)
-	if err != nil {
-		return err
-	}
-	return response.Body.Close()
-}
 
 // fetch sends a request to one of the cloud's services, and fails unless it succeeds.
 func fetch(request *http.Request) (*http.Response, error) {

@@ -29,7 +29,6 @@ const (
 	nodesGroup     = "system:nodes"
 	// masterPatience is how long one master may at first keep a worker waiting before the next is asked.
 	masterPatience = 20 * time.Second
-	joinInterval   = 100 * time.Millisecond
 )
 
 // join gets the worker's credentials from a master, unless those it has still serve.
@@ -47,7 +46,7 @@ func (r *round) join(ctx context.Context) error {
 		return nil
 	}
 	var joined agentapi.Joined
-	err = retry(ctx, joinInterval, r.because("", "joining"), func() error {
+	err = retryPaced(ctx, joinPace(), r.because("", "joining"), func() error {
 		token, err := identityToken(ctx, r.config.ClusterID)
 		if err != nil {
 			return err
@@ -65,10 +64,16 @@ func (r *round) join(ctx context.Context) error {
 	err = r.store.change(func(data *stored) {
 		data.Secrets.BootstrapToken, data.Secrets.Certificates, data.Secrets.Private = joined.BootstrapToken, joined.Certificates, joined.Private
 	})
-	if err != nil || !bootstrap {
+	if err != nil {
 		return err
 	}
-	r.kubelet.stop()
+	// With an alias range, the master may have deleted the Node, and a kubelet registers only when it starts.
+	if bootstrap || r.aliasRange.IsValid() {
+		r.kubelet.stop()
+	}
+	if !bootstrap {
+		return nil
+	}
 	r.waitFor("", "a master to approve and sign the kubelet's certificate")
 	return r.bootstrapKubelet(ctx, joined.BootstrapToken)
 }
@@ -127,7 +132,7 @@ func (r *round) bootstrapKubelet(ctx context.Context, token string) error {
 	}
 	usages := []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, certificatesv1.UsageClientAuth}
 	var certPEM []byte
-	err = retry(ctx, joinInterval, r.because("", "requesting the kubelet's certificate"), func() error {
+	err = retryPaced(ctx, joinPace(), r.because("", "requesting the kubelet's certificate"), func() error {
 		name, uid, err := csr.RequestCertificateWithContext(ctx, client, request, "", certificatesv1.KubeAPIServerClientKubeletSignerName, nil, usages, key)
 		if err == nil {
 			certPEM, err = csr.WaitForCertificate(ctx, client, name, uid)

@@ -55,6 +55,9 @@ func (r *round) recallPodRange() error {
 		return nil
 	case remembered.RestoreRevision != r.config.RestoreRevision:
 		return putCNIConfig(root, "")
+	case r.aliasRange.IsValid() && render.PodRangesAreAliases(r.config):
+		// The memory is on the data disk, which may be a predecessor's.
+		return putCNIConfig(root, r.aliasRange.String())
 	}
 	return putCNIConfig(root, remembered.CIDR)
 }

@@ -57,9 +57,7 @@ func (a *agent) serve(ctx context.Context) error {
 		ErrorLog:          log.New(io.Discard, "", 0),
 	}
 	go func() { log.Fatalf("serving the agent API: %v", server.Serve(listener)) }()
-	go func() {
-		_ = retry(ctx, 200*time.Millisecond, logError, func() error { return publishKey(ctx, agentapi.KeyHash(own.Leaf)) })
-	}()
+	go keepPublished(ctx, func() error { return publishKey(ctx, agentapi.KeyHash(own.Leaf)) })
 	return nil
 }
 

@@ -35,6 +35,11 @@ const (
 // ErrOtherKey means that an agent answers, but not with the pinned key.
 var ErrOtherKey = errors.New("the agent's key is not the one that its machine published")
 
+// Refusal is the error with which an agent answered.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
 // Dialer opens a connection to one agent.
 type Dialer func(context.Context) (net.Conn, error)
 
@@ -110,7 +115,7 @@ func (c *Client) send(ctx context.Context, method, path string, body io.Reader, 
 	if response.StatusCode >= http.StatusBadRequest {
 		defer response.Body.Close()
 		message, _ := io.ReadAll(io.LimitReader(response.Body, 1<<16))
-		return nil, errors.New(strings.TrimSpace(string(message)))
+		return nil, Refusal(strings.TrimSpace(string(message)))
 	}
 	return response.Body, nil
 }

@@ -36,7 +36,7 @@ spec:
         - operator: Exists
       containers:
         - name: node-problem-detector
-          image: registry.k8s.io/node-problem-detector/node-problem-detector:v1.34.0
+          image: registry.k8s.io/node-problem-detector/node-problem-detector:v1.34.4
           command:
             - /node-problem-detector
             - --config.system-log-monitor=/config/kernel-monitor.json,/config/readonly-monitor.json

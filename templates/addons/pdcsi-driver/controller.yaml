@@ -29,7 +29,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: gce-pd-driver
-          image: registry.k8s.io/cloud-provider-gcp/gcp-compute-persistent-disk-csi-driver:v1.17.3
+          image: registry.k8s.io/cloud-provider-gcp/gcp-compute-persistent-disk-csi-driver:v1.17.15
           args: ["--endpoint=unix:/csi/csi.sock", --run-node-service=false, {{ print "--extra-labels=" .DiskLabel | json }}]
           resources: &small
             requests: {cpu: 10m, memory: 30Mi}
@@ -40,7 +40,13 @@ spec:
             - {name: socket, mountPath: /csi}
         - name: csi-provisioner
           image: registry.k8s.io/sig-storage/csi-provisioner:v5.2.0
-          args: [--csi-address=/csi/csi.sock, --leader-election, --timeout=250s, --default-fstype=ext4, --extra-create-metadata]
+          args:
+            - --csi-address=/csi/csi.sock
+            - --leader-election
+            - --timeout=250s
+            - --default-fstype=ext4
+            - --extra-create-metadata
+            - --controller-publish-readonly=true
           resources: *small
           securityContext: *unprivileged
           volumeMounts: *socket

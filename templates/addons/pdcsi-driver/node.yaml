@@ -32,7 +32,7 @@ spec:
       hostNetwork: true
       containers:
         - name: gce-pd-driver
-          image: registry.k8s.io/cloud-provider-gcp/gcp-compute-persistent-disk-csi-driver:v1.17.3
+          image: registry.k8s.io/cloud-provider-gcp/gcp-compute-persistent-disk-csi-driver:v1.17.15
           args: ["--endpoint=unix:/csi/csi.sock", --run-controller-service=false]
           resources:
             requests: {cpu: 10m, memory: 30Mi}

@@ -1,7 +1,5 @@
 // Command ccm is a cloud-controller-manager made of upstream's GCE provider and upstream's controllers. It stands in
 // for upstream's image in tests, and is a module of its own because the provider needs an old Google SDK.
-//
-// It lacks the image's node IPAM, so the kube-controller-manager allocates pod ranges.
 package main
 
 import (
@@ -24,8 +22,13 @@ func main() {
 	if err != nil {
 		klog.Fatal(err)
 	}
-	os.Exit(cli.Run(app.NewCloudControllerManagerCommand(settings, newCloud, app.DefaultInitFuncConstructors,
-		names.CCMControllerAliases(), cliflag.NamedFlagSets{}, wait.NeverStop)))
+	var allocator ipam
+	var flags cliflag.NamedFlagSets
+	flags.FlagSet("ipam").IntVar(&allocator.maskSize, "node-cidr-mask-size", 0, "the size of a Node's pod range")
+	flags.FlagSet("ipam").String("service-cluster-ip-range", "", "unused")
+	controllers := app.DefaultInitFuncConstructors
+	controllers["node-ipam-controller"] = app.ControllerInitFuncConstructor{Constructor: allocator.construct}
+	os.Exit(cli.Run(app.NewCloudControllerManagerCommand(settings, newCloud, controllers, names.CCMControllerAliases(), flags, wait.NeverStop)))
 }
 
 func newCloud(completed *config.CompletedConfig) cloudprovider.Interface {

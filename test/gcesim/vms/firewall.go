@@ -19,6 +19,9 @@ delete table ip gce
 table ip gce {
 chain external {
 %s}
+chain sources {
+	type filter hook prerouting priority -300
+%s}
 chain from_machines {
 	type nat hook prerouting priority -100
 	jump external
@@ -40,9 +43,10 @@ chain ingress {
 }
 `
 
-// setFirewall enforces the ingress rules and the ports of forwarding rules, and translates external addresses.
+// setFirewall enforces the ingress rules, the ports of forwarding rules and the sources that an instance may use, and
+// translates external addresses.
 func (h *Host) setFirewall(p *project) error {
-	var external, ingress strings.Builder
+	var external, sources, ingress strings.Builder
 	for _, b := range p.balancers {
 		fmt.Fprintf(&ingress, "\tip daddr %s meta l4proto != %s drop\n", b.address, b.protocol)
 		fmt.Fprintf(&ingress, "\tip daddr %s th dport != %s drop\n", b.address, set(b.ports))
@@ -51,13 +55,16 @@ func (h *Host) setFirewall(p *project) error {
 		if outside := externalAddress(vm); outside != "" {
 			fmt.Fprintf(&external, "\tip daddr %s dnat to %s\n", outside, address(vm))
 		}
+		if !vm.CanIpForward {
+			fmt.Fprintf(&sources, "\tiifname \"vm%x\" ip saddr != %s drop\n", address(vm).AsSlice(), set(p.ownAddresses(vm)))
+		}
 		for _, firewall := range p.firewalls {
 			for _, match := range p.matches(firewall, vm) {
 				fmt.Fprintf(&ingress, "\toifname \"vm%x\" %s accept\n", address(vm).AsSlice(), match)
 			}
 		}
 	}
-	rules := fmt.Sprintf(ruleset, &external, MetadataHost, apiHost, proberAddress, &ingress)
+	rules := fmt.Sprintf(ruleset, &external, &sources, MetadataHost, apiHost, proberAddress, &ingress)
 	if rules == h.rules {
 		return nil
 	}
@@ -83,6 +90,20 @@ func set(elements []string) string {
 		}
 	}
 	return "{ " + strings.Join(elements, ", ") + " }"
+}
+
+// ownAddresses are those that an instance may send from without canIpForward.
+func (p *project) ownAddresses(vm *compute.Instance) []string {
+	own := []string{address(vm).String()}
+	for _, alias := range vm.NetworkInterfaces[0].AliasIpRanges {
+		own = append(own, alias.IpCidrRange)
+	}
+	for _, b := range p.balancers {
+		if slices.Contains(b.backends, vm) {
+			own = append(own, b.address.String())
+		}
+	}
+	return own
 }
 
 func tagged(vm *compute.Instance, tags []string) bool {

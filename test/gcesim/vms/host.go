@@ -45,6 +45,7 @@ var image embed.FS
 // Host is a simulator whose instances run.
 type Host struct {
 	*gcesim.Simulator
+	guestLimiter
 	dir      string
 	init     []string
 	group    machine.Group
@@ -66,12 +67,14 @@ type boot struct {
 	process       machine.Holder
 }
 
-// Start serves a new project until the process ends. init is a command line that calls machine.Init.
-func Start(init []string) (*Host, error) {
+// Start serves a new project until the process ends. init is a command line that calls machine.Init, and
+// cloudManager the program that the registry serves as upstream's.
+func Start(init []string, cloudManager string) (*Host, error) {
 	if !Isolated() {
 		return nil, errors.New("the simulator's machines need a process that Isolate started")
 	}
 	h := &Host{dir: os.Getenv(dirVariable), init: init, booted: map[uint64]boot{}, probes: map[probe]*probeState{}}
+	h.queries = map[string][]time.Time{}
 	var err error
 	if h.Simulator, err = gcesim.New(gcesim.Options{Latency: 50 * time.Millisecond, PageSize: 5, Guests: h}); err != nil {
 		return nil, err
@@ -82,7 +85,7 @@ func Start(init []string) (*Host, error) {
 	if err := errors.Join(os.CopyFS(h.dir, image), h.openNetwork()); err != nil {
 		return nil, err
 	}
-	if err := h.serve(); err != nil {
+	if err := h.serve(cloudManager); err != nil {
 		return nil, err
 	}
 	go h.run()
@@ -106,7 +109,7 @@ func (h *Host) openNetwork() error {
 	return err
 }
 
-func (h *Host) serve() error {
+func (h *Host) serve(cloudManager string) error {
 	key, err := metadata.NewKey()
 	if err != nil {
 		return err
@@ -120,7 +123,8 @@ func (h *Host) serve() error {
 	google := http.NewServeMux()
 	google.Handle("/", h.Simulator)
 	google.Handle(metadata.KeysPath, signer)
-	for host, handler := range map[string]http.Handler{MetadataHost: h.metadata, apiHost: google} {
+	google.Handle("/v2/", registry(cloudManager))
+	for host, handler := range map[string]http.Handler{MetadataHost: h.limit(h.metadata), apiHost: google} {
 		listener, err := net.Listen("tcp4", host+":80")
 		if err != nil {
 			return err

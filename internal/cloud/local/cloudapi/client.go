@@ -59,6 +59,7 @@ func (c *Client) Instance(ctx context.Context, name string) (Instance, error) {
 // Machine implements cloud.Directory.
 func (c *Client) Machine(ctx context.Context, name string) (cloud.Machine, error) {
 	instance, err := c.Instance(ctx, name)
+	instance.Machine.AliasRange = instance.AliasRange
 	return instance.Machine, err
 }
 
