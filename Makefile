@@ -15,7 +15,7 @@ GO := GOGC=$(or $(GOGC),400) go
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=KUBE_UP_ISOLATED,KUBE_UP_SOURCES) env "PATH=$$PATH"
 FETCH = $(AS_ROOT) KUBE_UP_HOME=$(CURDIR)/bin/none KUBECONFIG=$(CURDIR)/bin/none/config bin/kube-up fetch
 
-.PHONY: build up down test test-unit test-race test-e2e test-extended test-long test-versions test-shared precompile test-gce test-vm conformance soak release lint cross bench check-images
+.PHONY: build up down test test-unit test-race test-e2e test-extended test-long test-jobs test-versions test-shared precompile test-gce test-vm conformance soak release lint cross bench check-images
 
 build:
 	@hack/setup.sh go
@@ -61,6 +61,14 @@ test-extended: build
 test-long: build
 	@hack/setup.sh host test
 	hack/test-tagged.sh extended '$(if $(filter .,$(RUN)),^TestLong,$(RUN))' ./test/operate ./test/gce ./test/apps
+	$(if $(filter .,$(RUN)),$(MAKE) test-jobs)
+
+# Two of Kubernetes' CI jobs, from ../shared, with a few specs of its e2e.test.
+test-jobs: build
+	@hack/setup.sh host test
+	hack/conformance-images.sh '$(KUBERNETES)' bin/conformance-images.tar
+	$(FETCH) --kubernetes '$(KUBERNETES)' --set KUBE_CONFIG_FILE=config-test.sh
+	TEST_KUBERNETES='$(KUBERNETES)' hack/test-tagged.sh shared '^TestLong' ./test/legacy
 
 # The core test on each pinned minor version, or those of VERSIONS, then one cluster through all of them.
 # Each is fetched first, since compiling it takes longer than a test may.
@@ -79,7 +87,7 @@ test-versions: build
 # These tests read ../shared, which is not part of the repository.
 test-shared: build
 	@hack/setup.sh host test
-	hack/test-tagged.sh shared '$(RUN)'
+	LEAVE_OUT='TestLong.*' hack/test-tagged.sh shared '$(RUN)'
 
 test-gce: build
 	@hack/setup.sh host test

@@ -39,6 +39,9 @@ type app struct {
 	timeout        time.Duration
 	verbose        bool
 	tracePath      string
+	// stragglerWait and releaseURL have no flags: the deployer takes them from a job's variables and marker.
+	stragglerWait time.Duration
+	releaseURL    string
 
 	printer *report.Printer
 	trace   report.Trace
@@ -218,7 +221,7 @@ func (a *app) progress(event progress.Event) {
 func clusters() *driver.Driver { return driver.New(providers.All()) }
 
 func (a *app) options() driver.Options {
-	return driver.Options{Kubeconfig: a.kubeconfig, Timeout: a.timeout}
+	return driver.Options{Kubeconfig: a.kubeconfig, Timeout: a.timeout, StragglerWait: a.stragglerWait, ReleaseURL: a.releaseURL}
 }
 
 func (a *app) printf(format string, args ...any) { _, _ = fmt.Fprintf(a.stdout, format, args...) }

@@ -5,12 +5,13 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kube-up/kube-up/internal/base/files"
+	"github.com/kube-up/kube-up/internal/driver"
 	"github.com/kube-up/kube-up/internal/driver/components"
 	"github.com/kube-up/kube-up/internal/harness/kubetest2"
 	"github.com/kube-up/kube-up/internal/harness/legacy"
@@ -29,95 +30,183 @@ func (a *app) deployerCommand() *cobra.Command {
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		Args: func(command *cobra.Command, args []string) error {
-			if len(args) > 0 && command.ArgsLenAtDash() != 0 {
-				return errors.New("the tester's arguments go after --, and " + args[0] + " is before it")
-			}
-			return nil
+		Long:          "The kubetest2 deployer for kube-up's clusters. It takes every flag of the gce deployer, and warns of those that do nothing here.",
+		Args: func(command *cobra.Command, words []string) error {
+			_, err := kubetest2.TesterArgs(words, command.ArgsLenAtDash())
+			return err
 		},
 	}
 	command.CompletionOptions.DisableDefaultCmd = true
-	var flags kubetest2.Flags
-	flags.Bind(command.Flags())
+	d, flags := &deployer{app: a}, command.Flags()
+	d.flags.Bind(flags)
 	a.settings.addIdentityFlags(command)
 	a.settings.addShapeFlags(command)
-	command.MarkFlagsMutuallyExclusive("build", "kubernetes", "kubernetes-version")
-	from := command.Flags().String("from", "", "`snapshot` to clone")
-	level := command.Flags().IntP("v", "v", 0, "log `level`; from 3, every detail of the progress is shown")
-	timeout := a.addTestTimeouts(command)
+	command.MarkFlagsMutuallyExclusive("kubernetes", "build")
+	command.MarkFlagsMutuallyExclusive("kubernetes", "kubernetes-version")
+	flags.StringVar(&d.from, "from", "", "`snapshot` to clone")
+	flags.BoolVar(&d.isDryRun, "dry-run", false, "print the settings and steps, and change nothing")
+	level := flags.IntP("v", "v", 0, "log `level`; from 3, every detail of the progress is shown")
+	d.testTimeout = a.addTestTimeouts(command)
 	command.PersistentPreRunE = func(command *cobra.Command, args []string) error {
 		a.verbose = *level >= 3
 		return a.begin(command, args)
 	}
-	command.RunE = func(command *cobra.Command, args []string) error {
-		if command.Flags().NFlag() == 0 && len(args) == 0 {
+	command.RunE = func(command *cobra.Command, words []string) error {
+		args, _ := kubetest2.TesterArgs(words, command.ArgsLenAtDash()) // Args has checked them.
+		if flags.NFlag() == 0 && len(args) == 0 {
 			return command.Help()
 		}
-		return a.deploy(command.Context(), &flags, args, *from, *timeout)
+		return d.deploy(command.Context(), args)
 	}
 	return command
 }
 
-func (a *app) deploy(ctx context.Context, flags *kubetest2.Flags, args []string, from string, timeout time.Duration) error {
-	run, runErr := flags.Run()
-	tester, testerErr := flags.Tester(args)
-	if err := errors.Join(runErr, testerErr); err != nil {
-		return usagef("%w", err)
-	}
-	a.settings.set, a.kubeconfig = append(flags.Variables(), a.settings.set...), run.Kubeconfig()
-	identity, err := a.nameUnlessNamed(run.Cluster)
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(run.Dir, 0o755); err != nil {
-		return err
-	}
-	plan := a.testPlan(run.Dir, from)
-	plan.Suite, plan.Artifacts, plan.Metadata["kubetest-version"] = "kubetest2", run.Artifacts, os.Getenv("KUBETEST2_VERSION")
-	plan.Test, plan.TestTimeout, plan.TestUnreported = tester, timeout, flags.SkipTestJUnitReport
-	if tester != nil {
-		tester.Env = append(testrun.Environment(identity.Name, identity.Provider, a.kubeconfig, run.Dir, run.Artifacts),
-			"KUBETEST2_RUN_DIR="+run.Dir, "KUBETEST2_RUN_ID="+run.ID)
-	}
-	if err := a.chooseBuild(ctx, flags, identity.Provider, run.Dir, &plan); err != nil {
-		return err
-	}
-	if !flags.Up {
-		plan.Up, plan.Connect = nil, a.reconnect(plan.Connect)
-	}
-	if !flags.Down {
-		plan.Down = nil
-	}
-	return a.runPlan(ctx, plan)
+// deployer is one run of the kubetest2 deployer.
+type deployer struct {
+	*app
+	flags       kubetest2.Flags
+	from        string
+	testTimeout *time.Duration
+	isDryRun    bool
+
+	job kubetest2.Run
+	// kubernetes is what --kubernetes would say in place of --build or --kubernetes-version.
+	kubernetes string
 }
 
-// chooseBuild turns --build or --kubernetes-version into what --kubernetes would say.
-func (a *app) chooseBuild(ctx context.Context, flags *kubetest2.Flags, provider, runDir string, plan *testrun.Plan) error {
-	var kubernetes string
-	if flags.Build {
-		loaded, _ := config.Load(a.settings.sources())
-		root, err := filepath.Abs(flags.RepoRoot)
-		if err != nil || !isFile(filepath.Join(root, "Makefile")) {
-			return usagef("%s has no Makefile: give --repo-root a Kubernetes source tree", flags.RepoRoot)
-		}
-		kubernetes = root
-		plan.Build = func(ctx context.Context) error {
-			return kubetest2.Build(ctx, root, legacy.MachineArch(loaded.Spec), runDir)
-		}
-	} else if flags.Release != "" && flags.Up {
-		options, optionsErr := components.OptionsFromEnv(provider == config.ProviderLocal)
-		release, err := components.FindRelease(ctx, options, flags.Release)
-		if err := cmp.Or(optionsErr, err); err != nil {
-			return usagef("--kubernetes-version: %w", err)
-		}
-		kubernetes = release.Version
+func (d *deployer) deploy(ctx context.Context, args []string) error {
+	plan, err := d.prepare(ctx, args)
+	if err != nil || d.isDryRun {
+		return d.flags.RewordProblems(err)
 	}
-	name := a.settings.edit
-	a.settings.edit = func(spec *config.Spec) {
-		if spec.Kubernetes = cmp.Or(kubernetes, spec.Kubernetes); name != nil {
+	if err := os.MkdirAll(d.job.Dir, 0o755); err != nil {
+		return err
+	}
+	return d.runPlan(ctx, plan)
+}
+
+// prepare does all that comes before the first change, which is the whole of a dry run.
+func (d *deployer) prepare(ctx context.Context, args []string) (plan testrun.Plan, err error) {
+	if d.job, err = d.flags.Run(); err != nil {
+		return plan, usagef("%w", err)
+	}
+	if release, _ := d.flags.Release(); release != "" {
+		if err := components.CheckRelease(release); err != nil {
+			return plan, usagef("--kubernetes-version: %w", err)
+		}
+	}
+	identity, err := d.adoptSettings()
+	if err != nil {
+		return plan, err
+	}
+	// Only making the cluster cares about mistakes in its settings.
+	loaded, mistakes := config.Load(d.settings.sources())
+	loaded.Spec.Provider = identity.Provider
+	if plan, err = d.plan(identity, loaded, args); err != nil {
+		return plan, err
+	}
+	for _, line := range d.flags.Warnings(loaded, args) {
+		d.warnf("%s", line)
+	}
+	obstacles := d.flags.Obstacles(loaded.Spec)
+	if d.isDryRun {
+		return plan, d.dryRun(ctx, plan, obstacles)
+	}
+	if problems, _ := errors.AsType[config.Problems](mistakes); d.flags.Up && (d.flags.Build || obstacles != nil) {
+		// They should not wait for a build, or for a second run.
+		obstacles = slices.Concat(obstacles, problems, loaded.Refusals)
+	}
+	if len(obstacles) > 0 {
+		return plan, obstacles
+	}
+	return plan, d.chooseKubernetes(ctx, identity.Provider)
+}
+
+// adoptSettings lays what the deployer's flags say over the other settings, and returns the cluster's identity.
+func (d *deployer) adoptSettings() (config.Spec, error) {
+	d.settings.set, d.settings.warnings = append(d.flags.Variables(), d.settings.set...), d.flags.RewordWarnings
+	d.kubeconfig = d.job.Kubeconfig()
+	_, d.releaseURL = d.flags.Release()
+	identity, err := d.nameUnlessNamed(d.job.Cluster)
+	name := d.settings.edit
+	d.settings.edit = func(spec *config.Spec) {
+		if spec.Kubernetes = cmp.Or(d.kubernetes, spec.Kubernetes); name != nil {
 			name(spec)
 		}
+		if d.flags.Up {
+			// Otherwise a job's --gcp-project would make the later steps doubt that the local cluster is meant.
+			spec.Provider = identity.Provider
+		}
+		// The gce deployer always opens the NodePorts, and specs rely on that.
+		spec.GCE.E2EFirewalls = spec.GCE.E2EFirewalls || spec.Provider == config.ProviderGCE
 	}
+	return identity, err
+}
+
+func (d *deployer) plan(identity config.Spec, loaded config.Loaded, args []string) (testrun.Plan, error) {
+	if *d.testTimeout < 0 {
+		return testrun.Plan{}, usagef("--timeout must not be negative")
+	}
+	tuning, err := legacy.ReadTuning(loaded.Script)
+	if err != nil {
+		return testrun.Plan{}, err
+	}
+	d.timeout, d.stragglerWait = cmp.Or(d.timeout, tuning.UpTimeout), tuning.StragglerWait
+	plan := d.testPlan(d.job.Dir, d.from)
+	plan.Suite, plan.Artifacts, plan.TestTimeout = "kubetest2", d.job.Artifacts, *d.testTimeout
+	plan.Metadata["kubetest-version"] = os.Getenv("KUBETEST2_VERSION")
+	plan.Logs = func(ctx context.Context, dir string) error { return d.collectLogs(ctx, dir, tuning) }
+	if d.flags.Build {
+		plan.Build = func(ctx context.Context) error {
+			return kubetest2.Build(ctx, d.flags.Root(), legacy.MachineArch(loaded.Spec), d.job.Dir)
+		}
+	}
+	if up := plan.Up; d.flags.Up {
+		// The report has the error's text too.
+		plan.Up = func(ctx context.Context) error { return d.flags.RewordProblems(up(ctx)) }
+	} else {
+		plan.Up, plan.Connect = nil, d.reconnect(plan.Connect)
+	}
+	if !d.flags.Down {
+		plan.Down = nil
+	}
+	env := append(testrun.Environment(identity.Name, identity.Provider, d.kubeconfig, d.job.Dir, d.job.Artifacts),
+		"KUBETEST2_RUN_DIR="+d.job.Dir, "KUBETEST2_RUN_ID="+d.job.ID)
+	if err := d.flags.AddCommands(&plan, args, env); err != nil {
+		return plan, usagef("%w", err)
+	}
+	return plan, nil
+}
+
+func (d *deployer) collectLogs(ctx context.Context, dir string, tuning legacy.Tuning) error {
+	if d.flags.OverwriteLogsDir {
+		if err := files.RemoveTree(dir); err != nil {
+			return err
+		}
+	}
+	identity, _ := d.identity() // nameUnlessNamed has reported its problems.
+	return clusters().Cluster(identity, driver.Options{Timeout: tuning.LogTimeout}).Logs(ctx, dir, tuning.Logs)
+}
+
+// chooseKubernetes reads the marker, if there is one and a cluster is to be made.
+func (d *deployer) chooseKubernetes(ctx context.Context, provider string) error {
+	name, _ := d.flags.Release()
+	if d.flags.Build {
+		d.kubernetes = d.flags.Root()
+	}
+	if name == "" || !d.flags.Up {
+		return nil
+	}
+	options, err := components.OptionsFromEnv(provider == config.ProviderLocal)
+	if err != nil {
+		return usagef("%w", err)
+	}
+	options.ReleaseURL = cmp.Or(d.releaseURL, options.ReleaseURL)
+	release, err := components.FindRelease(ctx, options, name)
+	if err != nil {
+		return usagef("--kubernetes-version: %w", err)
+	}
+	d.kubernetes, d.releaseURL = release.Version, release.URL()
 	return nil
 }
 

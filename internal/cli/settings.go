@@ -32,6 +32,8 @@ type settingFlags struct {
 	changed func(name string) bool
 	// edit is a command's own change to the settings.
 	edit func(*config.Spec)
+	// warnings, if set, is a command's own wording of the warnings.
+	warnings func(config.Loaded) []string
 	// resolvedName is the cluster's name, once it is known.
 	resolvedName string
 }
@@ -137,6 +139,9 @@ func (a *app) load(base *config.Spec) (config.Loaded, error) {
 	loaded, err := config.Load(sources)
 	if len(loaded.Variables) > 0 {
 		a.notef("Using the variables %s", strings.Join(loaded.Variables, ", "))
+	}
+	if a.settings.warnings != nil {
+		loaded.Warnings = a.settings.warnings(loaded)
 	}
 	for _, warning := range loaded.Warnings {
 		a.warnf("%s", warning)

@@ -63,6 +63,8 @@ type Options struct {
 	KeepCurrentContext          bool
 	Timeout, StragglerWait      time.Duration
 	UseGcloud                   bool
+	// ReleaseURL, if set, takes the place of KUBERNETES_RELEASE_URL for Up. Harnesses have it from a marker.
+	ReleaseURL string
 }
 
 // Cluster is a handle on a cluster that may or may not exist.

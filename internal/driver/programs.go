@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -25,6 +26,8 @@ type Need struct {
 	Kept state.Release
 	// OnlyAgent asks for no more than kube-up itself.
 	OnlyAgent bool
+	// ReleaseURL is as in Options.
+	ReleaseURL string
 }
 
 func (need Need) options() (components.Options, error) {
@@ -32,7 +35,7 @@ func (need Need) options() (components.Options, error) {
 	if err != nil {
 		return options, refusal("environment", "%v", err)
 	}
-	options.Arch = need.Provider.Architecture(need.Spec)
+	options.Arch, options.ReleaseURL = need.Provider.Architecture(need.Spec), cmp.Or(need.ReleaseURL, options.ReleaseURL)
 	return options, nil
 }
 

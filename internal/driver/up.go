@@ -112,7 +112,7 @@ func (c *Cluster) tryUp(ctx context.Context, t *target, edit Edit, stored, seed 
 		return upResult{Stale: inspected.Stale}, err
 	}
 	if inspected.NeedsPrograms {
-		need := Need{Provider: t.kind, Spec: w.Spec}
+		need := Need{Provider: t.kind, Spec: w.Spec, ReleaseURL: c.options.ReleaseURL}
 		if copies != nil && copies.Spec.Kubernetes == w.Spec.Kubernetes {
 			need.Kept = copies.Release
 		}

@@ -50,7 +50,7 @@ func gceVariables() []variable {
 		gce("KUBE_OS_DISTRIBUTION", "Default of the next two"),
 		gce("MASTER_OS_DISTRIBUTION", "`gci`, `cos` or `ubuntu`").kube(),
 		gce("NODE_OS_DISTRIBUTION", "`gci`, `cos`, `ubuntu`, or `custom` with an image").kube(),
-		gce("IMAGE_FAMILY", "Image family of both roles").via("KUBE_GCE_IMAGE_FAMILY"),
+		gce("IMAGE_FAMILY", "Image family of both roles").via("KUBE_IMAGE_FAMILY").alias("KUBE_GCE_IMAGE_FAMILY", bothProfiles),
 		gce("IMAGE_PROJECT", "Image project of both roles").via("KUBE_GCE_IMAGE_PROJECT"),
 		gce("MASTER_IMAGE", "The masters' image").via("KUBE_GCE_MASTER_IMAGE"),
 		gce("MASTER_IMAGE_FAMILY", "The masters' image family").via("KUBE_GCE_MASTER_IMAGE_FAMILY"),

@@ -37,7 +37,7 @@ func obsoleteVariables() []variable {
 			"KUBE_ENABLE_CLUSTER_MONITORING KUBE_ENABLE_PROMETHEUS_MONITORING KUBE_CONTAINER_RUNTIME KUBE_GCE_ENABLE_POLICY_ROUTING PREPULL_E2E_IMAGES",
 			"it had no effect in the bash either"),
 		ignored("KUBE_PROMPT_FOR_UPDATE ENABLE_PROXY", "kube-up never prompts, and does not use gcloud"),
-		ignored("KUBERNETES_CONFORMANCE_TEST", "it served a test harness that is gone"),
+		ignored("KUBERNETES_CONFORMANCE_TEST", "only hack/ginkgo-e2e.sh reads it"),
 		ignored("HEAPSTER_GCP_*", "Heapster is gone"),
 		ignored("GCE_UPLOAD_KUBCONFIG_TO_MASTER_METADATA", "credentials never go into instance metadata"),
 		ignored("ENABLE_LEGACY_ABAC", "ABAC made every service account an admin; authorization is Node and RBAC"),

@@ -30,6 +30,10 @@ func scriptEnv(t *testing.T, variables ...string) *harness.Env {
 	return e
 }
 
+func kubernetesPrograms() []string {
+	return []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy", "kubelet", "kubectl"}
+}
+
 // ownBuild returns the cached Kubernetes programs, with ownVersion stamped in.
 func ownBuild(t *testing.T) map[string][]byte {
 	t.Helper()
@@ -42,7 +46,7 @@ func ownBuild(t *testing.T) map[string][]byte {
 		t.Fatal(err)
 	}
 	programs := map[string][]byte{}
-	for _, name := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy", "kubelet", "kubectl"} {
+	for _, name := range kubernetesPrograms() {
 		program, _ := set.Program(name)
 		programs[name] = restamp(t, []byte(read(t, program.Path)), "v"+set.KubernetesVersion)
 	}

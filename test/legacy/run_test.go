@@ -99,41 +99,6 @@ func TestTestCommand(t *testing.T) {
 	})
 }
 
-func TestKubetest2(t *testing.T) {
-	t.Parallel()
-	e := harness.NewEnv(t)
-	writeProgram(t, e, "bin/kubetest2-tester-shell", "#!/bin/sh\nexec sh -ec \"$2\"\n")
-	deployer := filepath.Join(e.Dir, "bin/kubetest2-kubeup")
-	if err := os.Symlink(e.Binary, deployer); err != nil {
-		t.Fatal(err)
-	}
-	e.Environ = append(e.Environ, "PATH="+filepath.Dir(deployer)+":"+os.Getenv("PATH"))
-	deploy := func(artifacts string, args ...string) harness.Result {
-		return e.RunProgram(t, nil, deployer, append([]string{"-v=2", "--run-id", "run-1", "--artifacts", artifacts}, args...)...)
-	}
-	deploy("refused", "--up", "--down", "--env", "KUBE_ENABLE_CLUSTER_AUTOSCALER=true").Expect(t, 2, "KUBE_ENABLE_CLUSTER_AUTOSCALER")
-	wantSteps(t, filepath.Join(e.Dir, "refused"), "Up! DumpClusterLogs Down")
-
-	deploy("up", "--up", "--num-nodes", "0", "--env", "KUBE_NODE_LABELS=a=1,b=2").Expect(t, 0)
-	wantSteps(t, filepath.Join(e.Dir, "up"), "Up")
-	e.Run(t, "test", "--name", "kt2-run-1", "--", "true").Expect(t, 2, "the test would remove it")
-
-	deploy("exec", "--test", "exec", "--", "kubectl", "get", "nodes", "-l", "a=1,b=2").Expect(t, 0, "kubernetes-master")
-	wantSteps(t, filepath.Join(e.Dir, "exec"), "IsUp Test DumpClusterLogs")
-
-	runDir := filepath.Join(e.Dir, "_rundir/run-1")
-	deploy("down", "--down", "--test=shell", "--", "--script",
-		`echo "$KUBETEST2_RUN_ID $KUBETEST2_RUN_DIR $KUBECONFIG"; echo '{"tester-version": "7"}' > "$ARTIFACTS/metadata.json"; exit 3`,
-	).Expect(t, 3, "run-1 "+runDir+" "+runDir+"/kubetest2-kubeconfig")
-	artifacts := filepath.Join(e.Dir, "down")
-	wantSteps(t, artifacts, "IsUp Test! DumpClusterLogs Down")
-	if values := metadata(t, artifacts); values["tester-version"] != "7" || values["deployer-version"] == "" {
-		t.Errorf("metadata.json holds %v", values)
-	}
-	wantText(t, "the API server's log", read(t, artifacts, "cluster-logs/kubernetes-master/kube-apiserver.log"), "Serving securely")
-	wantNoClusters(t, e)
-}
-
 func TestGoHelper(t *testing.T) {
 	e := harness.NewEnv(t)
 	t.Setenv("KUBE_UP_ISOLATED", "1")

@@ -41,6 +41,22 @@ func WriteWith(path string, mode fs.FileMode, fill func(io.Writer) error) error 
 	return pending.CloseAtomicallyReplace()
 }
 
+// CopyProgram replaces a file, or a link, with an executable copy of another. It makes the folder.
+func CopyProgram(from, to string) error {
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	if err := os.MkdirAll(filepath.Dir(to), 0o755); err != nil {
+		return err
+	}
+	return WriteWith(to, 0o755, func(file io.Writer) error {
+		_, err := io.Copy(file, source)
+		return err
+	})
+}
+
 // WriteJSON stores a value in a file that only its owner reads.
 func WriteJSON(path string, value any) error {
 	data, err := json.MarshalIndent(value, "", "  ")

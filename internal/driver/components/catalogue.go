@@ -35,6 +35,8 @@ type component struct {
 	optional []string
 	// ownServer is the URL of the user's server, if the component is a build that only that has.
 	ownServer string
+	// elsewhere takes the place of downloads that are not published.
+	elsewhere []download
 
 	// Each source that offers the component has its field set.
 	downloads    []download

@@ -28,8 +28,7 @@ func kubernetesTests(version string, p platform, releaseURL string) component {
 	} else {
 		c.build = kubernetesBuild(version, c.programs, 900)
 	}
-	url := archiveFolder(releaseURL, version) + "/" + testArchive(p)
-	c.downloads = []download{{url: url, sumURL: url + ".sha512", sumOptional: c.ownServer != ""}}
+	c.setArchive(testArchive(p), releaseURL)
 	return c
 }
 

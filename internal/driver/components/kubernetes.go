@@ -19,14 +19,25 @@ func kubernetes(version string, p platform, releaseURL string) component {
 		c.condaPackage, c.build = onConda(version, "kubernetes-server"), kubernetesBuild(version, c.all(), 900)
 	}
 	if releaseURL != "" || isCIBuild(version) {
-		url := archiveFolder(releaseURL, version) + "/kubernetes-server-" + p.String() + ".tar.gz"
-		c.downloads = []download{{url: url, sumURL: url + ".sha512", sumOptional: c.ownServer != ""}}
+		c.setArchive("kubernetes-server-"+p.String()+".tar.gz", releaseURL)
 		return c
 	}
 	for _, program := range c.all() {
 		c.downloads = append(c.downloads, kubernetesDownload(program, version, p))
 	}
 	return c
+}
+
+// setArchive has the component come from one of its version's archives.
+func (c *component) setArchive(name, releaseURL string) {
+	at := func(releaseURL string) []download {
+		url := archiveFolder(releaseURL, c.version) + "/" + name
+		return []download{{url: url, sumURL: url + ".sha512", sumOptional: c.ownServer != ""}}
+	}
+	if c.downloads = at(releaseURL); releaseURL == "" && isCIBuild(c.version) {
+		// A version does not say whether it is that of a fast build.
+		c.elsewhere = at(kubernetesDownloads + "/ci/fast")
+	}
 }
 
 func kubernetesDownload(program, version string, p platform) download {

@@ -64,6 +64,17 @@ func (*official) batch(c component) string {
 
 func (s *official) fetch(ctx context.Context, w *workspace, batch []component) ([]entry, error) {
 	c := batch[0]
+	entries, err := s.fetchDownloads(ctx, w, c)
+	if errors.Is(err, errNotPublished) && c.elsewhere != nil {
+		c.downloads = c.elsewhere
+		if others, failure := s.fetchDownloads(ctx, w, c); !errors.Is(failure, errNotPublished) {
+			return others, failure
+		}
+	}
+	return entries, err
+}
+
+func (s *official) fetchDownloads(ctx context.Context, w *workspace, c component) ([]entry, error) {
 	// The checksums come first and outside the step, so that an unreachable source passes quietly.
 	sums := make([]string, len(c.downloads))
 	errs := make([]error, len(c.downloads))

@@ -45,19 +45,35 @@ type Release struct {
 	options Options
 }
 
-// FindRelease takes what Resolve does, or any other marker by its path, such as ci/latest-bazel.
+// FindRelease takes what Resolve does, or any other marker: by its path, such as ci/latest-bazel, or by its URL.
 func FindRelease(ctx context.Context, options Options, name string) (release Release, err error) {
-	release.options = options
+	if err := CheckRelease(name); err != nil {
+		return release, err
+	}
+	if isURL(name) && options.ReleaseURL != "" {
+		// The URL says where the archives are, whatever the environment does.
+		options.ReleaseURL = markerFolder(name)
+	}
+	name = ShortMarker(name)
+	address := markerURL(name)
 	switch _, known := kubeversion.ParseName(name); {
 	case known || !strings.Contains(name, "/"):
 		release.Version, err = Resolve(ctx, options, name)
-	case slices.Contains(options.Sources, SourceOfficial):
-		release.Version, err = readMarker(ctx, options, strings.TrimSuffix(name, ".txt"))
+	case options.mayDownload(isOwnServer(address)):
+		release.Version, err = readMarker(ctx, options, address)
 	default:
 		err = fmt.Errorf("only the source %s knows what %s is: add it to KUBE_UP_SOURCES, or name a version", SourceOfficial, name)
 	}
+	// Tagged releases need no folder, and can come from any source.
+	if folder := markerFolder(address); strings.Contains(name, "/") && folder != kubernetesDownloads+"/release" {
+		options.ReleaseURL = cmp.Or(options.ReleaseURL, folder)
+	}
+	release.options = options
 	return release, err
 }
+
+// URL is what Options.ReleaseURL must be to obtain the release.
+func (r Release) URL() string { return r.options.ReleaseURL }
 
 // Allowed reports whether the options allow Save.
 func (r Release) Allowed() bool { return r.options.mayDownload(isOwnServer(r.options.ReleaseURL)) }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -54,18 +53,6 @@ func Resolve(ctx context.Context, options Options, text string) (string, error) 
 // LikelyDefault returns the default Kubernetes without asking a server: it takes official downloads to be in reach.
 func LikelyDefault(options Options) string {
 	return cmp.Or(options.Default, newFetcher(options, options.machines()).readyMade(func(component) bool { return true }))
-}
-
-func readMarker(ctx context.Context, options Options, marker string) (string, error) {
-	var text []byte
-	err := newOfficial(options.Mirror).get(ctx, kubernetesDownloads+"/"+marker+".txt", func(body io.Reader) (err error) {
-		text, err = io.ReadAll(io.LimitReader(body, 256))
-		return err
-	})
-	if err != nil {
-		return "", err
-	}
-	return parseVersion(strings.TrimSpace(string(text)))
 }
 
 // readyMade returns the newest pinned release that needs no compiling. If all do, it may as well be the newest.

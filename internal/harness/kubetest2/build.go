@@ -4,9 +4,11 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 
+	"github.com/kube-up/kube-up/internal/base/files"
 	"github.com/kube-up/kube-up/internal/harness/testrun"
 )
 
@@ -24,10 +26,24 @@ func Build(ctx context.Context, root, arch, runDir string) error {
 	}
 	for target := range strings.FieldsSeq(clients) {
 		name := filepath.Base(target)
-		_ = os.Remove(filepath.Join(runDir, name))
-		if err := os.Symlink(filepath.Join(root, "_output/local/bin", host, name), filepath.Join(runDir, name)); err != nil {
+		// A tester may write into these files, which through a link would change the tree.
+		if err := files.CopyProgram(filepath.Join(root, "_output/local/bin", host, name), filepath.Join(runDir, name)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// whyNotBuild says why a tree cannot be built, or returns "".
+func whyNotBuild(root string) string {
+	const other = "cloud-provider-gcp"
+	module, err := os.ReadFile(filepath.Join(root, "go.mod"))
+	_, noMakefile := os.Stat(filepath.Join(root, "Makefile"))
+	switch {
+	case regexp.MustCompile(`(?m)^module\s+k8s\.io/` + other + `\s*$`).Match(module), err != nil && filepath.Base(root) == other:
+		return root + " is " + other + ", and kube-up builds only Kubernetes: drop --build, and name your build's image in gce.cloudControllerManagerImage"
+	case noMakefile != nil:
+		return root + " has no Makefile: name a Kubernetes source tree"
+	}
+	return ""
 }

@@ -4,10 +4,8 @@ package kubetest2
 import (
 	"cmp"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -18,28 +16,17 @@ import (
 	"github.com/kube-up/kube-up/internal/harness/testrun"
 )
 
-// Flags are kubetest2's own, and those of its gce deployer that say what the cluster is.
+// Flags are kubetest2's own, and those of its gce deployer.
 type Flags struct {
-	Build, Up, Down     bool
-	Test                string
-	SkipTestJUnitReport bool
-	RepoRoot, Release   string
+	Build, Up, Down  bool
+	Test             string
+	OverwriteLogsDir bool
 
-	artifacts, runDir, runID string
-	runDirInArtifacts        bool
-	env                      []string
-	set                      *pflag.FlagSet
-}
-
-// variableFlags pairs the gce deployer's flags with the variables that it made of them.
-func variableFlags() [][2]string {
-	return [][2]string{
-		{"gcp-project", "PROJECT"}, {"gcp-zone", "KUBE_GCE_ZONE"}, {"num-nodes", "NUM_NODES"},
-		{"master-size", "MASTER_SIZE"}, {"node-size", "NODE_SIZE"}, {"node-accelerators", "NODE_ACCELERATORS"},
-		{"node-scopes", "NODE_SCOPES"}, {"node-service-account", "KUBE_GCE_NODE_SERVICE_ACCOUNT"},
-		{"runtime-config", "KUBE_RUNTIME_CONFIG"}, {"feature-gates", "KUBE_FEATURE_GATES"}, {"cloud-provider", "CLOUD_PROVIDER_FLAG"},
-		{"create-custom-network", "CREATE_CUSTOM_NETWORK"}, {"enable-cache-mutation-detector", "ENABLE_CACHE_MUTATION_DETECTOR"},
-	}
+	repoRoot, release, targetBuildArch     string
+	artifacts, runDir, runID               string
+	runDirInArtifacts, skipTestJUnitReport bool
+	env, preTest, postTest                 []string
+	set                                    *pflag.FlagSet
 }
 
 // Bind adds the flags to a set.
@@ -49,36 +36,34 @@ func (f *Flags) Bind(set *pflag.FlagSet) {
 	set.BoolVar(&f.Up, "up", false, "create the cluster")
 	set.BoolVar(&f.Down, "down", false, "remove the cluster at the end")
 	set.StringVar(&f.Test, "test", "", "`name` of the tester to run, which is kubetest2-tester-NAME on PATH")
-	set.BoolVar(&f.SkipTestJUnitReport, "skip-test-junit-report", false, "leave the test out of junit_runner.xml")
+	set.BoolVar(&f.skipTestJUnitReport, "skip-test-junit-report", false, "leave the test out of junit_runner.xml")
 	set.StringVar(&f.artifacts, "artifacts", "", "`directory` for reports and logs (default: $ARTIFACTS, or ./_artifacts)")
 	set.StringVar(&f.runDir, "rundir", "", "`directory` for each run's programs and kubeconfig (default: $KUBETEST2_RUN_DIR, or ./_rundir)")
 	set.BoolVar(&f.runDirInArtifacts, "rundir-in-artifacts", false, "put that directory inside the artifacts")
 	set.StringVar(&f.runID, "run-id", "", "`id` of the run, which names its cluster (default: $PROW_JOB_ID, or a random one)")
-	set.StringVar(&f.RepoRoot, "repo-root", ".", "Kubernetes source `tree`, for --build")
-	set.StringVar(&f.Release, "kubernetes-version", "", "Kubernetes `version`, or a marker such as ci/latest")
-	set.StringArrayVar(&f.env, "env", nil, "legacy `VARIABLE=value`; repeatable")
-	for _, pair := range variableFlags() {
-		if strings.HasPrefix(pair[0], "create-") || strings.HasPrefix(pair[0], "enable-") {
-			set.Bool(pair[0], false, "sets "+pair[1])
-		} else {
-			set.String(pair[0], "", "sets "+pair[1])
-		}
-	}
+	set.StringVar(&f.repoRoot, "repo-root", ".", "Kubernetes source `tree`, for --build")
+	set.StringVar(&f.release, "kubernetes-version", "", "Kubernetes `version`, or a marker such as ci/latest, also by its URL")
+	set.StringVar(&f.targetBuildArch, "target-build-arch", "", "`platform` of the machines, such as linux/amd64; another than theirs is refused")
+	set.BoolVar(&f.OverwriteLogsDir, "overwrite-logs-dir", false, "remove an earlier run's cluster-logs before collecting")
+	set.StringSliceVar(&f.preTest, "pre-test-cmd", nil, "`command,argument,...` that must succeed before the test")
+	set.StringSliceVar(&f.postTest, "post-test-cmd", nil, "`command,argument,...` to run after the test, even if that failed")
+	f.bindVariables(set)
+	bindIdle(set)
 }
 
-// Variables returns the NAME=value pairs that the flags set. A later one beats an earlier one.
-func (f *Flags) Variables() (pairs []string) {
-	for _, pair := range variableFlags() {
-		if flag := f.set.Lookup(pair[0]); flag.Changed && flag.Value.String() != "" {
-			pairs = append(pairs, pair[1]+"="+flag.Value.String())
-		}
+// Root is the absolute path of the tree to build.
+func (f *Flags) Root() string {
+	root, _ := filepath.Abs(f.repoRoot) // With no working folder, Run fails first.
+	return root
+}
+
+// Release returns the version or marker that the cluster is to run, and where the command line says that its archives are.
+// Either may be empty.
+func (f *Flags) Release() (name, url string) {
+	if !f.Build && !f.set.Changed("kubernetes") {
+		name = cmp.Or(strings.TrimSpace(f.release), f.values()["KUBERNETES_RELEASE"])
 	}
-	// kubetest2 splits --env at every comma, which cuts lists short. Here one splits only before a variable's name.
-	next := regexp.MustCompile(`,([A-Z][A-Z0-9]*_[A-Z0-9_]+=)`)
-	for _, text := range f.env {
-		pairs = append(pairs, strings.Split(next.ReplaceAllString(text, "\x00$1"), "\x00")...)
-	}
-	return pairs
+	return name, strings.TrimRight(f.values()["KUBERNETES_RELEASE_URL"], "/")
 }
 
 // Run is where one run keeps things.
@@ -121,24 +106,4 @@ func clusterName(id string) string {
 	}
 	sum := sha256.Sum256([]byte(id))
 	return fmt.Sprintf("kt2-%s%x", clean[:min(len(clean), room-6)], sum[:3])
-}
-
-// Tester returns the command of the chosen tester, or nil if there is none.
-func (f *Flags) Tester(args []string) (*testrun.Command, error) {
-	if f.Test == "" {
-		if len(args) > 0 {
-			return nil, errors.New("the arguments after -- are for a tester: choose one with --test")
-		}
-		return nil, nil
-	}
-	path, err := exec.LookPath("kubetest2-tester-" + f.Test)
-	switch {
-	case err == nil:
-		return &testrun.Command{Args: append([]string{path}, args...)}, nil
-	case f.Test != "exec":
-		return nil, fmt.Errorf("--test %s: %w; install it from sigs.k8s.io/kubetest2", f.Test, err)
-	case len(args) == 0:
-		return nil, errors.New("--test exec needs a command after --")
-	}
-	return &testrun.Command{Args: args}, nil
 }

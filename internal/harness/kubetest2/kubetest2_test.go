@@ -67,11 +67,19 @@ func TestRun(t *testing.T) {
 	}
 }
 
-func TestTester(t *testing.T) {
+func TestCommands(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
-	for line, want := range map[string]string{"--test ginkgo": "kubetest2-tester-ginkgo", "--up": "--test"} {
-		if _, err := parse(t, line).Tester([]string{"x"}); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v", line, err)
+	t.Setenv("KUBECONFIG", "/mine")
+	t.Setenv("WHO", "me")
+	var plan testrun.Plan
+	env := []string{"KUBECONFIG=/run"}
+	err := parse(t, `--test exec --pre-test-cmd=a,$KUBECONFIG --pre-test-cmd=b --post-test-cmd=c,${WHO}x`).AddCommands(&plan, []string{"d", "$KUBECONFIG", `\$WHO$WHO`, ";"}, env)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for want, command := range map[string]*testrun.Command{"a /run b": plan.PreTest, "c mex": plan.PostTest, "d /run $WHO$WHO ;": plan.Test} {
+		if strings.Join(command.Args, " ") != want || !slices.Equal(command.Env, env) {
+			t.Errorf("want %s, got %q", want, command)
 		}
 	}
 }
@@ -86,8 +94,9 @@ func TestBuild(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, path := range []string{root + "/_output/local/bin/linux/" + runtime.GOARCH + "/kubelet", runDir + "/e2e.test", runDir + "/ginkgo", runDir + "/kubectl"} {
-		if _, err := os.Stat(path); err != nil {
-			t.Error(err)
+		// Testers write into the run's programs, so none may be a link.
+		if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
+			t.Errorf("%s is not a file of its own (%v)", path, err)
 		}
 	}
 }

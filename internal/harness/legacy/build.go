@@ -56,6 +56,7 @@ func (r *run) chooseKubernetes(ctx context.Context, spec config.Spec) (string, e
 		return "", fmt.Errorf("%s: %w", origin, err)
 	}
 	progress.Notef(ctx, "Using Kubernetes %s, as %s says", release.Version, origin)
+	r.releaseURL = release.URL()
 	return release.Version, nil
 }
 

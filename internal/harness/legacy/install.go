@@ -3,7 +3,6 @@ package legacy
 import (
 	"bytes"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -18,9 +17,9 @@ func Install(tree, binary string) (err error) {
 	programs, _ := filepath.Glob(filepath.Join(filepath.Dir(binary), "kube-up-linux-*"))
 	// The scripts come last, so that none is ever without its program.
 	for _, program := range programs {
-		err = errors.Join(err, copyProgram(program, filepath.Join(tree, "bin", filepath.Base(program))))
+		err = errors.Join(err, files.CopyProgram(program, filepath.Join(tree, "bin", filepath.Base(program))))
 	}
-	if err := errors.Join(err, copyProgram(binary, filepath.Join(tree, "bin", "kube-up"))); err != nil {
+	if err := errors.Join(err, files.CopyProgram(binary, filepath.Join(tree, "bin", "kube-up"))); err != nil {
 		return err
 	}
 	return fs.WalkDir(kubeup.Scripts, ".", func(name string, entry fs.DirEntry, err error) error {
@@ -32,21 +31,6 @@ func Install(tree, binary string) (err error) {
 			return err
 		}
 		return putScript(filepath.Join(tree, name), script)
-	})
-}
-
-func copyProgram(from, to string) error {
-	source, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	if err := os.MkdirAll(filepath.Dir(to), 0o755); err != nil {
-		return err
-	}
-	return files.WriteWith(to, 0o755, func(file io.Writer) error {
-		_, err := io.Copy(file, source)
-		return err
 	})
 }
 

@@ -98,6 +98,8 @@ type run struct {
 	variables map[string]string
 	// trees are the folder that holds the scripts and KUBE_ROOT, where set.
 	trees []string
+	// releaseURL is where the archives of the chosen release are.
+	releaseURL string
 }
 
 func newRun(host Host, forTests bool) *run {

@@ -44,6 +44,7 @@ func (r *run) up(ctx context.Context, _ []string) error {
 	if err != nil {
 		return err
 	}
+	options.ReleaseURL = r.releaseURL
 	if options.Context, err = r.contextName(ctx, spec); err != nil {
 		return err
 	}

@@ -3,12 +3,11 @@ package testrun
 import (
 	"context"
 	"crypto/rand"
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/kube-up/kube-up/internal/base/files"
 	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/internal/driver"
 )
@@ -22,15 +21,23 @@ func Connect(ctx context.Context, c *driver.Cluster, dir string) (map[string]str
 	if err != nil {
 		return nil, err
 	}
-	kubectl, err := c.Kubectl(ctx)
-	if err == nil {
-		err = os.Symlink(kubectl, filepath.Join(dir, "kubectl"))
-	}
-	if err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := offerKubectl(ctx, c, filepath.Join(dir, "kubectl")); err != nil {
 		progress.Warnf(ctx, "the test gets no matching kubectl: %v", err)
 	}
 	version := "v" + status.Kubernetes
-	return map[string]string{"cluster": status.Name, "provider": status.Provider, "job-version": version, "revision": version}, nil
+	return map[string]string{"cluster": status.Name, "provider": status.Provider, jobVersion: version, "revision": version}, nil
+}
+
+// offerKubectl makes a copy, and leaves no link: testers write their own kubectl into that very file.
+func offerKubectl(ctx context.Context, c *driver.Cluster, path string) error {
+	if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() {
+		return nil
+	}
+	kubectl, err := c.Kubectl(ctx)
+	if err != nil {
+		return err
+	}
+	return files.CopyProgram(kubectl, path)
 }
 
 // Environment is what a test needs to find its cluster, the programs in dir, and the folder for its results.

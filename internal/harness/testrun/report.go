@@ -1,6 +1,7 @@
 package testrun
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"encoding/xml"
@@ -12,12 +13,17 @@ import (
 	"github.com/kube-up/kube-up/internal/base/files"
 )
 
+// jobVersion is a key of metadata.json that kubetest2's testers add. They fail if it is there already.
+const jobVersion = "job-version"
+
 // report keeps junit_runner.xml and metadata.json, in kubetest2's form.
 type report struct {
 	suite, dir string
 	began      time.Time
 	cases      []testCase
 	metadata   map[string]string
+	// tested is set once no tester is still to come.
+	tested bool
 }
 
 type testSuite struct {
@@ -75,18 +81,23 @@ func (r *report) write() error {
 	return r.put("junit_runner.xml", append([]byte(xml.Header), data...))
 }
 
+// begin drops the files of an earlier run, whose keys a tester would refuse.
+func (r *report) begin(metadata map[string]string) error {
+	r.metadata = map[string]string{}
+	return cmp.Or(r.put("metadata.json", []byte("{}")), r.addMetadata(metadata), r.write())
+}
+
 // addMetadata keeps what others have put into the file, as testers do.
 func (r *report) addMetadata(more map[string]string) error {
-	if r.metadata == nil {
-		r.metadata = map[string]string{}
-	}
 	maps.Copy(r.metadata, more)
 	var all map[string]any
 	if data, err := os.ReadFile(filepath.Join(r.dir, "metadata.json")); err != nil || json.Unmarshal(data, &all) != nil || all == nil {
 		all = map[string]any{}
 	}
 	for key, value := range r.metadata {
-		all[key] = value
+		if key != jobVersion || r.tested && (all[key] == nil || all[key] == "") {
+			all[key] = value
+		}
 	}
 	data, err := json.MarshalIndent(all, "", "  ")
 	if err != nil {

@@ -34,6 +34,8 @@ type Plan struct {
 	Test    *Command
 	// TestFunc takes the place of a Test that is more than one command.
 	TestFunc func(context.Context) error
+	// PreTest must succeed for Test to run. PostTest also runs after a Test that failed.
+	PreTest, PostTest *Command
 	// TestTimeout, if not 0, bounds Test. TestUnreported keeps Test out of the JUnit report.
 	TestTimeout    time.Duration
 	TestUnreported bool
@@ -64,11 +66,14 @@ func Run(ctx context.Context, plan Plan) error {
 	interruptible, stop := withSignals(ctx)
 	defer stop()
 	r := &report{suite: plan.Suite, dir: plan.Artifacts, began: time.Now()}
-	if err := cmp.Or(os.MkdirAll(plan.Artifacts, 0o755), r.addMetadata(plan.Metadata), r.write()); err != nil {
+	if err := r.begin(plan.Metadata); err != nil {
 		return fmt.Errorf("the folder for artifacts: %w", err)
 	}
 	err := plan.work(interruptible, r)
-	if plan.Logs != nil && (err != nil || plan.TestFunc != nil || plan.Down != nil) {
+	r.tested = true
+	// The last write reports a lasting failure.
+	_ = r.addMetadata(nil)
+	if plan.Logs != nil && (err != nil || plan.collectsAlways()) {
 		if failure := r.step(ctx, "DumpClusterLogs", plan.collect); failure != nil {
 			progress.Warnf(ctx, "collecting the logs: %v", failure)
 		}
@@ -92,19 +97,51 @@ func (p Plan) work(ctx context.Context, r *report) error {
 		metadata, err := p.Connect(ctx)
 		return cmp.Or(err, r.addMetadata(metadata))
 	}
+	var err error
 	if p.Up != nil {
-		if err := r.step(ctx, "Up", inTurn(p.Up, connect)); err != nil || p.TestFunc == nil {
-			return err
-		}
-		return p.test(ctx, r)
+		err = r.step(ctx, "Up", inTurn(p.Up, connect))
+	} else if p.hasCommands() {
+		err = r.step(ctx, "IsUp", connect)
 	}
-	if p.TestFunc == nil {
-		return nil
-	}
-	if err := r.step(ctx, "IsUp", connect); err != nil {
+	if err != nil {
 		return err
 	}
-	return p.test(ctx, r)
+	if p.PreTest != nil {
+		if err := r.step(ctx, "PreTestCmd", p.PreTest.Run); err != nil {
+			return err
+		}
+	}
+	if p.TestFunc != nil {
+		err = p.test(ctx, r)
+	}
+	if p.PostTest != nil && ctx.Err() == nil {
+		err = errors.Join(err, r.step(ctx, "PostTestCmd", p.PostTest.Run))
+	}
+	return err
+}
+
+func (p Plan) hasTest() bool { return p.Test != nil || p.TestFunc != nil }
+
+func (p Plan) hasCommands() bool { return p.hasTest() || p.PreTest != nil || p.PostTest != nil }
+
+// collectsAlways is false where the logs are wanted only after a failure.
+func (p Plan) collectsAlways() bool { return p.hasCommands() || p.Down != nil }
+
+// Steps names the steps of a run in which none fails.
+func (p Plan) Steps() (names []string) {
+	for _, step := range []struct {
+		name string
+		runs bool
+	}{
+		{"Build", p.Build != nil}, {"Up", p.Up != nil}, {"IsUp", p.Up == nil && p.hasCommands()},
+		{"PreTestCmd", p.PreTest != nil}, {"Test", p.hasTest()}, {"PostTestCmd", p.PostTest != nil},
+		{"DumpClusterLogs", p.Logs != nil && p.collectsAlways()}, {"Down", p.Down != nil},
+	} {
+		if step.runs {
+			names = append(names, step.name)
+		}
+	}
+	return names
 }
 
 func inTurn(first, second func(context.Context) error) func(context.Context) error {

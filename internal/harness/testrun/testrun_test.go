@@ -7,6 +7,7 @@ import (
 	"encoding/xml"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -14,6 +15,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/kube-up/kube-up/internal/base/files"
 )
 
 func TestMain(m *testing.M) {
@@ -85,6 +88,11 @@ func TestRun(t *testing.T) {
 		"logs fail":    {func(p *Plan) { p.Logs = func(ctx context.Context, _ string) error { return fail(ctx) } }, "Up Test DumpClusterLogs! Down", 0},
 		"no cluster":   {func(p *Plan) { p.Logs = func(context.Context, string) error { return fs.ErrNotExist } }, "Up Test DumpClusterLogs Down", 0},
 		"only up":      {func(p *Plan) { p.Test, p.Down = nil, nil }, "Up", 0},
+		"hooks":        {func(p *Plan) { p.PreTest, p.PostTest = shell("true"), shell("true") }, "Up PreTestCmd Test PostTestCmd DumpClusterLogs Down", 0},
+		"only hooks":   {func(p *Plan) { p.Up, p.Test, p.Down, p.PostTest = nil, nil, nil, shell("true") }, "IsUp PostTestCmd DumpClusterLogs", 0},
+		"pre fails":    {func(p *Plan) { p.PreTest, p.PostTest = shell("exit 4"), shell("true") }, "Up PreTestCmd! DumpClusterLogs Down", 4},
+		"post fails":   {func(p *Plan) { p.PostTest = shell("exit 5") }, "Up Test PostTestCmd! DumpClusterLogs Down", 5},
+		"post as well": {func(p *Plan) { p.Test, p.PostTest = shell("exit 7"), shell("exit 5") }, "Up Test! PostTestCmd! DumpClusterLogs Down", 7},
 		"only test":    {func(p *Plan) { p.Up, p.Down = nil, nil }, "IsUp Test DumpClusterLogs", 0},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -97,7 +105,27 @@ func TestRun(t *testing.T) {
 			if got := steps(t, plan.Artifacts); got != test.steps || statusOf(err) != test.status {
 				t.Errorf("got %s and %v; want %s and status %d", got, err, test.steps, test.status)
 			}
+			if foretold := strings.Join(plan.Steps(), " "); !strings.Contains(test.steps, "!") && !plan.TestUnreported && foretold != test.steps {
+				t.Errorf("the steps %s were foretold", foretold)
+			}
 		})
+	}
+}
+
+func TestMetadataLeavesRoomForTheTester(t *testing.T) {
+	// All runs share the folder, so each meets the file of the one before.
+	dir := t.TempDir()
+	for _, test := range [][2]string{{`, "job-version": "v9"`, "v9"}, {`, "job-version": ""`, "v1"}, {"", "v1"}} {
+		tester := shell(`! grep -e job-version -e tester-version "$FILE" && echo "$CONTENT" > "$FILE"`)
+		tester.Env = []string{"FILE=" + filepath.Join(dir, "metadata.json"), `CONTENT={"tester-version": "7"` + test[0] + "}"}
+		err := Run(t.Context(), Plan{Artifacts: dir, Test: tester, Connect: func(context.Context) (map[string]string, error) {
+			return map[string]string{jobVersion: "v1", "revision": "v1"}, nil
+		}})
+		var got map[string]string
+		err = errors.Join(err, files.ReadJSON(filepath.Join(dir, "metadata.json"), &got))
+		if want := map[string]string{jobVersion: test[1], "revision": "v1", "tester-version": "7"}; err != nil || !maps.Equal(got, want) {
+			t.Errorf("got %v, %v; want %v", got, err, want)
+		}
 	}
 }
 
