@@ -32,7 +32,7 @@ add_cloud() {
   local sdk
   go build -ldflags=-s -o "$payload/cloud" ./test/vm/cloud
   sdk=$(go list -m -f '{{.Dir}}' google.golang.org/api)
-  for api in compute storage; do install -D -m 644 -t "$payload/sdk/$api/v1" "$sdk/$api/v1/$api-api.json"; done
+  for api in compute storage cloudresourcemanager iam; do install -D -m 644 -t "$payload/sdk/$api/v1" "$sdk/$api/v1/$api-api.json"; done
 }
 
 # Only the components, without the builds of kube-up and Kubernetes that the host's cache has collected.

@@ -138,11 +138,18 @@ func (a *app) writeRendered(output render.Output, dir string) error {
 }
 
 func (a *app) doctorCommand() *cobra.Command {
-	command := &cobra.Command{Use: "doctor", Short: "Check that this host can run a cluster, and say how to fix it", Args: cobra.NoArgs}
+	command := &cobra.Command{Use: "doctor", Short: "Check that this host or project can take a cluster, and say how to fix it", Args: cobra.NoArgs}
 	a.settings.addShapeFlags(command)
 	format := addFormatFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		spec, err := a.loadForUp(nil)
+		// If the stored settings cannot be read, the findings say why.
+		var base *config.Spec
+		if c, err := a.existing(); err == nil {
+			if stored, err := c.Settings(command.Context()); err == nil {
+				base = &stored
+			}
+		}
+		spec, err := a.loadForUp(base)
 		if err != nil {
 			return err
 		}

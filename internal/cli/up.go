@@ -102,7 +102,7 @@ func (a *app) dryRun(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	changes, err := c.Changes(ctx, driver.Edit{Apply: a.loadForUp})
+	changes, bill, err := c.ChangesAndBill(ctx, driver.Edit{Apply: a.loadForUp})
 	if err != nil {
 		return err
 	}
@@ -113,6 +113,14 @@ func (a *app) dryRun(ctx context.Context) error {
 	rows := [][]any{{"ACTION", "KIND", "NAME", "DETAIL"}}
 	for _, change := range changes {
 		rows = append(rows, []any{change.Action, change.Kind, change.Name, change.Detail})
+	}
+	if err := a.table(rows); err != nil || len(bill) == 0 {
+		return err
+	}
+	a.printf("\nThe cluster is then billed for these, and for its traffic, claims and Services of the type LoadBalancer:\n")
+	rows = [][]any{{"COUNT", "KIND", "TYPE"}}
+	for _, charge := range bill {
+		rows = append(rows, []any{charge.Count, charge.Kind, charge.Type})
 	}
 	return a.table(rows)
 }

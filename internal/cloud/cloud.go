@@ -3,12 +3,16 @@ package cloud
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/netip"
 
 	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 	"github.com/kube-up/kube-up/pkg/config"
 )
+
+// ErrDenied is in the error of a call that the cloud does not allow this caller to make.
+var ErrDenied = errors.New("the cloud denies the call")
 
 // Provider makes one cluster's machines and network. Every method finds before it creates, so each can be
 // interrupted and called again.
@@ -94,6 +98,7 @@ type Machine struct {
 
 // Directory lets a master ask the provider about the cluster's machines.
 type Directory interface {
-	// Machine fails with fs.ErrNotExist unless the cluster has a machine of that name.
+	// Machine fails with fs.ErrNotExist unless the cluster has a machine of that name, and with ErrDenied, and the
+	// remedy, if the master may not ask. Its answer may be some seconds old.
 	Machine(ctx context.Context, name string) (Machine, error)
 }

@@ -33,6 +33,8 @@ type Descriptor struct {
 	Remote *Remote
 	// Resources lists what a new cluster would consist of, with no credentials and no network. It may be nil.
 	Resources func(Plan) ([]Resource, error)
+	// Bill lists what a cluster costs money for while it runs. It may be nil.
+	Bill func(config.Spec) []Charge
 	// Rename gives a copy of a cluster's settings what it needs to run beside the original.
 	Rename func(spec *config.Spec, name string)
 	// Files maps settings to the user's files that they name, for Plan.Files. It may be nil.
@@ -48,6 +50,8 @@ type Remote struct {
 	SetProject func(spec *config.Spec, project string)
 	// DefaultProject may look for credentials.
 	DefaultProject func(ctx context.Context, useGcloud bool) (string, error)
+	// DiagnoseAccess explains an error of DefaultProject or Open. It may be nil.
+	DiagnoseAccess func(error) []Finding
 	// Relocate gives the settings of a cluster that is to be made again the place within a project that a caller names.
 	Relocate func(spec *config.Spec, asked config.Spec)
 	// Recall lays over a cluster's stored settings what a caller may ask anew in any command.
@@ -68,4 +72,10 @@ type Resource struct {
 	Kind   string `json:"kind"`
 	Name   string `json:"name"`
 	Detail string `json:"detail"`
+}
+
+// Charge is some things of one type that are billed.
+type Charge struct {
+	Kind, Type string
+	Count      int
 }

@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"net/netip"
 	"os/exec"
-
-	"github.com/kube-up/kube-up/pkg/config"
 )
 
 // The interfaces of this file are for what only some providers can do.
@@ -22,6 +20,14 @@ type StateKeeper interface {
 // Surveyor lists all that Destroy would remove of the cluster's own, and not only its machines.
 type Surveyor interface {
 	Owned(ctx context.Context) ([]Resource, error)
+}
+
+// VolumeKeeper has volumes of claims that outlive the machines. Destroy removes only those that were condemned.
+type VolumeKeeper interface {
+	// Volumes names those whose fate is open.
+	Volumes(ctx context.Context) ([]string, error)
+	// SettleVolumes condemns some volumes, and disowns others. The rest stay the cluster's, and Destroy names them.
+	SettleVolumes(ctx context.Context, condemned, retained []string) error
 }
 
 // DiskKeeper has masters whose data disks can outlive their machines. Ensure attaches them again.
@@ -81,20 +87,6 @@ type LogReader interface {
 // Resumer has a process of its own for each cluster, and starts it again if it has died.
 type Resumer interface {
 	Resume(ctx context.Context) error
-}
-
-// Finding is the result of one check of the host or the project.
-type Finding struct {
-	Name   string `json:"name"`
-	Detail string `json:"detail"`
-	Remedy string `json:"remedy,omitempty"`
-	// OK is false if the cluster cannot work. A Finding that is OK and has a Remedy is a warning.
-	OK bool `json:"ok"`
-}
-
-// Diagnoser reports on each of Check's checks, the passed ones too.
-type Diagnoser interface {
-	Diagnose(spec config.Spec) []Finding
 }
 
 // Carrier has machines that are not on a network, and hands the driver's requests to them itself.

@@ -17,6 +17,9 @@ import (
 // driverCertificateLifetime covers one operation.
 const driverCertificateLifetime = 24 * time.Hour
 
+// keptConnections is the most workers to which connections stay open. A tunnel takes memory here and on the master.
+const keptConnections = 100
+
 // agent returns the client of a machine's agent, which is pinned to the key that the machine published.
 func (s *session) agent(ctx context.Context, machine cloud.Machine) (*agentapi.Client, error) {
 	s.mu.Lock()
@@ -56,7 +59,11 @@ func (s *session) pinnedClient(machine cloud.Machine, key string) (*agentapi.Cli
 	if err != nil {
 		return nil, err
 	}
-	return agentapi.NewPinned(func(ctx context.Context) (net.Conn, error) { return s.dial(ctx, machine) }, identity, key), nil
+	client := agentapi.NewPinned(func(ctx context.Context) (net.Conn, error) { return s.dial(ctx, machine) }, identity, key)
+	if !isMaster(machine) && s.state.Spec.Workers() > keptConnections {
+		client.HangUpAfterCalls()
+	}
+	return client, nil
 }
 
 func (s *session) dial(ctx context.Context, machine cloud.Machine) (net.Conn, error) {

@@ -26,26 +26,36 @@ type Change struct {
 // Changes says what UpWith would do. It changes nothing and contacts no cloud: for a remote cluster it goes by this
 // computer's copy of the state.
 func (c *Cluster) Changes(ctx context.Context, edit Edit) ([]Change, error) {
+	changes, _, err := c.ChangesAndBill(ctx, edit)
+	return changes, err
+}
+
+// ChangesAndBill is Changes, with all that the cluster would then cost money for.
+func (c *Cluster) ChangesAndBill(ctx context.Context, edit Edit) (changes []Change, bill []cloud.Charge, err error) {
 	t, err := c.locate()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	stored, err := recordOrNil(t.storedHere(ctx))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	w, _, err := c.wantEdited(ctx, t, edit, stored, nil)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
+	}
+	if t.kind.Bill != nil {
+		bill = t.kind.Bill(w.Spec)
 	}
 	if stored == nil {
 		if err := (Need{Provider: t.kind, Spec: w.Spec}).checkAhead(ctx); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		return creations(t.kind, w)
+		changes, err = creations(t.kind, w)
+		return changes, bill, err
 	}
 	return slices.Concat(machineChanges(stored.Spec, w.Spec), settingChanges(stored.Spec, w.Spec),
-		fileChanges("addon", stored.Addons, w.Addons), fileChanges("file", stored.Files, w.Files)), nil
+		fileChanges("addon", stored.Addons, w.Addons), fileChanges("file", stored.Files, w.Files)), bill, nil
 }
 
 func (t *target) storedHere(ctx context.Context) (record, error) {

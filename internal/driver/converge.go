@@ -126,17 +126,17 @@ func (s *session) configure(ctx context.Context) error {
 // apply waits for the machines' agents and gives them their configs.
 func (s *session) apply(ctx context.Context, machines ...cloud.Machine) error {
 	var mu sync.Mutex
-	pending := slices.Clone(machines)
+	configured := map[string]bool{}
 	err := s.await(ctx, func(ctx context.Context) (problems []health.Problem) {
-		pending = filter(pending, func(machine cloud.Machine) bool { return !slices.Contains(s.health.Excused(), machine.Name) })
-		_ = inParallel(slices.Clone(pending), func(machine cloud.Machine) error {
+		pending := filter(machines, func(machine cloud.Machine) bool {
+			return !configured[machine.ID] && !slices.Contains(s.health.Excused(), machine.Name)
+		})
+		_ = inParallel(pending, func(machine cloud.Machine) error {
 			err := s.send(ctx, machine)
 			mu.Lock()
 			defer mu.Unlock()
-			if err != nil {
+			if configured[machine.ID] = err == nil; err != nil {
 				problems = append(problems, sendProblem(machine, err))
-			} else {
-				pending = filter(pending, func(other cloud.Machine) bool { return other.ID != machine.ID })
 			}
 			return nil
 		})
@@ -206,9 +206,10 @@ func (s *session) rollOut(ctx context.Context) error {
 	if previous := s.state.Previous; previous != nil {
 		s.supersedeMarks(*previous, s.state.Spec)
 	}
+	leaving := names(s.surplus(nil))
 	for _, machine := range s.machines {
 		err := s.await(ctx, func(ctx context.Context) []health.Problem {
-			if slices.Contains(s.health.Excused(), machine.Name) || slices.Contains(names(s.surplus(nil)), machine.Name) {
+			if slices.Contains(s.health.Excused(), machine.Name) || slices.Contains(leaving, machine.Name) {
 				return nil
 			}
 			return s.health.Serving(ctx, machine)

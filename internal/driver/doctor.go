@@ -1,7 +1,9 @@
 package driver
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"github.com/kube-up/kube-up/internal/cloud"
 	"github.com/kube-up/kube-up/internal/wire/stream"
@@ -14,7 +16,26 @@ func (c *Cluster) Doctor(ctx context.Context) ([]cloud.Finding, error) {
 	if err != nil {
 		return nil, err
 	}
-	return doctorOperation.on(ctx, c, doctorArgs{w.Spec, w.Files}, stream.IO{})
+	findings, err := doctorOperation.on(ctx, c, doctorArgs{w.Spec, w.Files}, stream.IO{})
+	if err != nil {
+		return nil, err
+	}
+	if err := c.driver.checkPrograms(ctx, w.Spec); err != nil {
+		findings = append(findings, cloud.Finding{Name: "programs", Detail: err.Error()})
+	}
+	return findings, nil
+}
+
+// checkPrograms obtains nothing.
+func (d *Driver) checkPrograms(ctx context.Context, spec config.Spec) error {
+	kind, err := d.Describe(spec.Provider)
+	if err != nil || kind.CheckRelease == nil {
+		return err
+	}
+	if spec.Kubernetes, err = d.fullVersion(ctx, spec); err != nil {
+		return err
+	}
+	return Need{Provider: kind, Spec: spec}.checkAhead(ctx)
 }
 
 type doctorArgs struct {
@@ -22,12 +43,50 @@ type doctorArgs struct {
 	Files map[string][]byte
 }
 
-var doctorOperation = define("doctor", inspects, func(s *session, ctx context.Context, args doctorArgs, _ stream.IO) ([]cloud.Finding, error) {
-	if diagnoser, ok := s.provider.(cloud.Diagnoser); ok {
-		return diagnoser.Diagnose(args.Spec), nil
+var doctorOperation = define("doctor", diagnoses, func(s *session, ctx context.Context, args doctorArgs, _ stream.IO) ([]cloud.Finding, error) {
+	if s.unreached != nil {
+		return s.kind.Remote.DiagnoseAccess(s.unreached), nil
 	}
-	if err := s.provider.Check(ctx, cloud.Plan{Spec: s.driver.inProjectOf(args.Spec, s.Spec), Files: args.Files}); err != nil {
+	plan := cloud.Plan{Spec: s.driver.inProjectOf(args.Spec, s.Spec), Files: args.Files}
+	if s.state != nil {
+		plan.ID = s.state.ID
+	}
+	if diagnoser, ok := s.provider.(cloud.Diagnoser); ok {
+		return diagnoser.Diagnose(ctx, plan), nil
+	}
+	if err := s.provider.Check(ctx, plan); err != nil {
 		return []cloud.Finding{{Name: s.ground(), Detail: err.Error()}}, nil
 	}
 	return []cloud.Finding{{Name: s.ground(), Detail: s.project() + " can take the cluster", OK: true}}, nil
 })
+
+// reachIfAble opens a remote provider for the doctor, whose findings say more than the first error would.
+func (s *session) reachIfAble(ctx context.Context) error {
+	if remote := s.kind.Remote; s.state == nil && s.project() == "" {
+		project, err := remote.DefaultProject(ctx, s.UseGcloud)
+		if s.unreached = err; err != nil {
+			return nil
+		}
+		remote.SetProject(&s.asked, project)
+	}
+	if s.unreached = s.connect(ctx); s.unreached != nil {
+		return nil
+	}
+	if err := s.loadKept(ctx); isRefusal(err) || isNewer(err) {
+		return err
+	}
+	return nil
+}
+
+// explainDenial replaces the first call that a project denied with all that would stop up there.
+func (c *Cluster) explainDenial(ctx context.Context, t *target, edit Edit, denial error) error {
+	if !errors.Is(denial, cloud.ErrDenied) || edit.partial {
+		return denial
+	}
+	w, _, err := c.wantEdited(ctx, t, edit, nil, nil)
+	if err != nil {
+		return denial
+	}
+	findings, _ := doctorOperation.at(ctx, t, doctorArgs{w.Spec, w.Files}, stream.IO{})
+	return cmp.Or(cloud.Verdict(ctx, findings), denial)
+}

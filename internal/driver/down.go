@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"slices"
 
+	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/internal/cloud"
 	"github.com/kube-up/kube-up/internal/wire/stream"
 	"github.com/kube-up/kube-up/pkg/kubeconfig"
@@ -69,6 +70,10 @@ func (s *session) destroy(ctx context.Context) (found bool, err error) {
 			_ = s.dir().Discard()
 		}
 	}
+	// The machines cost money, and go even so. Destroy then keeps the volumes, and names them.
+	if err := s.settleVolumes(ctx); err != nil {
+		progress.Warnf(ctx, "sorting the volumes by their reclaim policy: %v", err)
+	}
 	if found, err = s.provider.Destroy(ctx); err != nil {
 		return true, err
 	}
@@ -109,6 +114,13 @@ var remainsOperation = define("remains", inspects, func(s *session, ctx context.
 		if remains.Resources, err = surveyor.Owned(ctx); err != nil {
 			return remains, err
 		}
+	}
+	condemned, _, err := s.sortVolumes(ctx)
+	if err != nil {
+		return remains, err
+	}
+	for _, name := range condemned {
+		remains.Resources = append(remains.Resources, cloud.Resource{Kind: "disks", Name: name})
 	}
 	if s.unreadable != nil && len(remains.Machines)+len(remains.Resources) == 0 && !s.dir().Has(s.kind.Name) {
 		return remains, s.refuseToGuess()

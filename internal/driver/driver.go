@@ -85,6 +85,11 @@ func refusal(setting, format string, args ...any) error {
 	return config.Problems{{Setting: setting, Message: fmt.Sprintf(format, args...)}}
 }
 
-func filter[T any](items []T, keep func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+func filter[T any](items []T, keep func(T) bool) (kept []T) {
+	for _, item := range items {
+		if keep(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
 }

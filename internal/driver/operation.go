@@ -27,6 +27,8 @@ const (
 	exists
 	// outlasts leaves it to the operation's steps to apply the timeout.
 	outlasts
+	// diagnoses goes on in a project that cannot be reached.
+	diagnoses
 
 	inspects access = 0
 	reads           = exists

@@ -26,6 +26,8 @@ type session struct {
 	// state is nil if there is none; unreadable then says whether that is because it is damaged.
 	state      *state.State
 	unreadable error
+	// unreached says why there is no provider, for an operation that diagnoses.
+	unreached error
 	// kept is the state as the provider last stored it.
 	kept []byte
 	// settling is the time spent on waiting for masters that did not serve before their agents were replaced.
@@ -93,6 +95,9 @@ func (s *session) load(ctx context.Context, needs access) (err error) {
 	if s.unreadable != nil && s.kind.Remote != nil && s.project() == "" {
 		// The default project may hold another cluster of this name.
 		return s.refuseToGuess()
+	}
+	if needs.has(diagnoses) && s.kind.Remote != nil && s.kind.Remote.DiagnoseAccess != nil {
+		return s.reachIfAble(ctx)
 	}
 	if err := s.connect(ctx); err != nil {
 		return err

@@ -80,7 +80,7 @@ func (c *Cluster) upAt(ctx context.Context, t *target, edit Edit, seed *record) 
 	for identity := t.Spec; ; t.Spec = identity {
 		stored, err := recordOrNil(settingsOperation.at(ctx, t, none{}, stream.IO{}))
 		if err != nil {
-			return err
+			return c.explainDenial(ctx, t, edit, err)
 		}
 		revision := cmp.Or(stored, &record{}).Revision
 		if tries[revision]++; tries[revision] > triesOfARevision {
@@ -197,8 +197,10 @@ func (s *session) store(ctx context.Context, w wanted) (err error) {
 		s.state.Release.Kubernetes = w.Release.Kubernetes
 	}
 	st := s.state
-	if len(specdiff.Changes(st.Spec, w.Spec)) > 0 {
-		s.beginRollOut()
+	for _, change := range specdiff.Changes(st.Spec, w.Spec) {
+		if s.beginRollOut(); change.SparesMachines() {
+			progress.Warnf(ctx, "the new %s is for machines that are made from now on: those that exist keep their image", change.Setting)
+		}
 	}
 	s.supersedeMarks(st.Spec, w.Spec)
 	st.Spec, st.Addons, st.Files = w.Spec, w.Addons, w.Files

@@ -239,3 +239,20 @@ func TestDiskDriverHasUpstreamsFlags(t *testing.T) {
 		}
 	}
 }
+
+func TestGCEAddonsFollowTheMachines(t *testing.T) {
+	spec := specWith(config.AddonStorage, config.AddonIPMasqAgent)
+	spec.Provider, spec.Network.NodeRange = config.ProviderGCE, "10.128.0.0/20"
+	spec.Nodes.MachineType, spec.Pools = "n4-standard-2", []config.Pool{{Name: "old", MachineType: "e2-standard-2"}}
+	var got []string
+	for _, object := range renderObjects(t, spec) {
+		if parameters, ok := object.Object["parameters"].(map[string]any); ok {
+			got = append(got, object.GetName()+" "+parameters["type"].(string))
+		} else if data, ok := object.Object["data"].(map[string]any); ok && !strings.Contains(data["config"].(string), "10.40.0.0/20") {
+			t.Errorf("the masters' subnet is masqueraded: %s", data)
+		}
+	}
+	if slices.Sort(got); !slices.Equal(got, []string{"pd-balanced pd-balanced", "standard hyperdisk-balanced"}) {
+		t.Errorf("the classes are %q", got)
+	}
+}

@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/kube-up/kube-up/internal/base/gceseries"
 	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 	"github.com/kube-up/kube-up/pkg/config"
 )
@@ -20,8 +21,11 @@ type values struct {
 	GCE, Snapshots bool
 	Network        config.Network
 	Endpoint       string
-	// DiskLabel reads key=value. Teardown on GCE deletes the disks that carry it.
-	DiskLabel        string
+	// DiskLabel reads key=value. Teardown on GCE finds the claims' disks by it.
+	DiskLabel string
+	// DiskType is that of GCE's default StorageClass. Each of OtherDiskTypes is for pools that cannot attach it.
+	DiskType         string
+	OtherDiskTypes   []string
 	KonnectivityPort int
 	Tunnels          []tunnel
 	DNS              dnsValues
@@ -74,12 +78,35 @@ func newValues(spec config.Spec, env Environment) (values, error) {
 		DNS:              dns,
 		MetricsServer:    env.MetricsServer,
 	}
+	if v.GCE {
+		v.DiskType, v.OtherDiskTypes = diskTypes(spec)
+		v.Network.NodeRange = machineRange(spec.Network.NodeRange, env.Masters)
+	}
 	if env.Endpoint.IsValid() {
 		v.Endpoint = env.Endpoint.String()
 	} else if len(env.Masters) == 1 {
 		v.Endpoint = env.Masters[0].String()
 	}
 	return v, errors.Join(err, v.checkComplete(spec))
+}
+
+// machineRange follows the masters where GCE put them outside the setting: into an automatic network's own subnet, or
+// one that had to avoid those. Both have the size /20.
+func machineRange(setting string, masters []netip.Addr) string {
+	if asked, err := netip.ParsePrefix(setting); err == nil && len(masters) > 0 && !asked.Contains(masters[0]) {
+		return netip.PrefixFrom(masters[0], 20).Masked().String()
+	}
+	return setting
+}
+
+func diskTypes(spec config.Spec) (standard string, others []string) {
+	standard = gceseries.Of(spec.Nodes.MachineType).VolumeDisk()
+	for _, pool := range spec.Pools {
+		if own := gceseries.Of(pool.MachineType).VolumeDisk(); own != standard && !slices.Contains(others, own) {
+			others = append(others, own)
+		}
+	}
+	return standard, others
 }
 
 // checkComplete refuses to render an enabled addon around an empty value.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+
+	"github.com/kube-up/kube-up/internal/base/gceseries"
 )
 
 const (
@@ -29,10 +31,6 @@ func (s *Spec) deriveGCE() {
 	setDefault(&gce.Network, "default")
 	setDefault(&gce.Subnetwork, s.defaultSubnetwork())
 	setDefault(&gce.MaxInstancesPerGroup, 1000)
-	setDefault(&gce.MasterDataDiskType, "pd-ssd")
-	setDefault(&gce.MasterDataDiskGB, byWorkers[int64](workers, []int{500, 3000}, 20, 100, 200))
-	gce.Master.derive(byWorkers[int64](workers, []int{500, 3000}, 20, 100, 500), "storage-ro", "compute-rw", "monitoring", "logging-write")
-	gce.Node.derive(100, "monitoring", "logging-write", "storage-ro")
 
 	masterCPUs := byWorkers(workers, []int{10, 50, 100, 500}, 2, 4, 8, 16, 32)
 	setDefault(&s.Masters.MachineType, fmt.Sprintf("e2-standard-%d", masterCPUs))
@@ -40,6 +38,12 @@ func (s *Spec) deriveGCE() {
 		setDefault(&pool.MachineType, defaultMachineType)
 		pool.deriveCustomType()
 	}
+
+	masters, nodes := gceseries.Of(s.Masters.MachineType), gceseries.Of(s.Nodes.MachineType)
+	setDefault(&gce.MasterDataDiskType, masters.EtcdDisk())
+	setDefault(&gce.MasterDataDiskGB, byWorkers[int64](workers, []int{500, 3000}, 20, 100, 200))
+	gce.Master.derive(masters, byWorkers[int64](workers, []int{500, 3000}, 20, 100, 500), "storage-ro", "compute-rw", "monitoring", "logging-write")
+	gce.Node.derive(nodes, 100, "monitoring", "logging-write", "storage-ro")
 }
 
 func (s *Spec) defaultSubnetwork() string {
@@ -52,17 +56,19 @@ func (s *Spec) defaultSubnetwork() string {
 	return ""
 }
 
-func (m *GCEMachine) derive(diskGB int64, scopes ...string) {
+func (m *GCEMachine) derive(series gceseries.Series, diskGB int64, scopes ...string) {
 	setDefault(&m.OS, "cos")
-	family, project := "cos-121-lts", "cos-cloud"
+	family, project := "cos-129-lts", "cos-cloud"
 	if m.OS == "ubuntu" {
-		family, project = "ubuntu-2404-lts-amd64", "ubuntu-os-cloud"
+		family, project = "ubuntu-2404-lts-"+series.Architecture(), "ubuntu-os-cloud"
+	} else if series.Architecture() == "arm64" {
+		family = "cos-arm64-129-lts"
 	}
 	if m.Image == "" {
 		setDefault(&m.ImageFamily, family)
 	}
 	setDefault(&m.ImageProject, project)
-	setDefault(&m.DiskType, "pd-standard")
+	setDefault(&m.DiskType, series.BootDisk())
 	setDefault(&m.DiskGB, diskGB)
 	setDefault(&m.ServiceAccount, "default")
 	if len(m.Scopes) == 0 {

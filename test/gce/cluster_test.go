@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -59,6 +60,8 @@ func TestCluster(t *testing.T) {
 	runSteps(t,
 		step{"a dry run makes nothing", c.dryRun},
 		step{"an agent that needs a C library is refused", c.refuseDynamicAgent},
+		step{"doctor and up refuse an unfit project", c.refuseUnfitProject},
+		step{"a master without rights ends up with the remedy", c.upWithoutRights},
 		step{"up", func(t *testing.T) { c.run(t, "up") }},
 		step{"pods reach each other over routes", c.deploy},
 		step{"load balancers carry traffic", c.balance},
@@ -87,7 +90,8 @@ func (c *cluster) dryRun(t *testing.T) {
 		return gcesim.Forbidden
 	})
 	defer c.project.Inject(nil)
-	if output := c.run(t, "up", "--dry-run"); !strings.Contains(output, "sim-minion-template") || !strings.Contains(output, "sim-master-pd") {
+	if output := c.run(t, "up", "--dry-run"); !strings.Contains(output, "sim-minion-template") || !strings.Contains(output, "sim-master-pd") ||
+		!regexp.MustCompile(`(?m)^3 +VM +e2-standard-2$`).MatchString(output) {
 		t.Errorf("it printed:\n%s", output)
 	}
 }
@@ -283,6 +287,7 @@ func (c *cluster) reset(t *testing.T) {
 }
 
 func (c *cluster) downFromElsewhere(t *testing.T) {
+	c.provision(t)
 	// This computer's record is cut short, and its name alone no longer says where the cluster is.
 	must(t, os.Truncate(c.path("state/clusters/"+clusterName+"/state.json"), 200))
 	whole, err := os.ReadFile(c.path("config.yaml"))
@@ -294,14 +299,12 @@ func (c *cluster) downFromElsewhere(t *testing.T) {
 
 	elsewhere := newComputer(t, clusterName)
 	doomed := elsewhere.run(t, "down", "--dry-run")
-	for _, want := range []string{c.instances("")[0].Name + ", with its disk", "addresses/sim-master-ip", "healthChecks/sim-state"} {
+	for _, want := range []string{c.instances("")[0].Name + ", with its disk", "addresses/sim-master-ip", "healthChecks/sim-state", "disks/pvc-deleted"} {
 		if !strings.Contains(doomed, want) {
 			t.Errorf("the dry run lacks %q:\n%s", want, doomed)
 		}
 	}
 	elsewhere.run(t, "down")
 	must(t, os.RemoveAll(c.path("state")))
-	if left := c.project.Inventory(); len(left) > 0 {
-		t.Errorf("the project holds %q", left)
-	}
+	c.deleteRetainedDisk(t)
 }

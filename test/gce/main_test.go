@@ -20,6 +20,7 @@ import (
 	"github.com/kube-up/kube-up/internal/cloud/local/machine"
 	"github.com/kube-up/kube-up/internal/driver/components"
 	"github.com/kube-up/kube-up/pkg/config"
+	"github.com/kube-up/kube-up/test/gcesim"
 	"github.com/kube-up/kube-up/test/gcesim/vms"
 	"github.com/kube-up/kube-up/test/harness"
 )
@@ -141,6 +142,7 @@ var startHost = sync.OnceValues(func() (*vms.Host, error) {
 func emptyProject(t *testing.T) *vms.Host {
 	host, err := startHost()
 	must(t, err)
+	host.SetRoles(gcesim.Machines, "roles/editor")
 	wantEmpty := func() {
 		if left := host.Inventory(); len(left) > 0 {
 			t.Fatalf("the project holds %q", left)

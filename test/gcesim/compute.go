@@ -11,11 +11,6 @@ import (
 	"google.golang.org/api/compute/v1"
 )
 
-// zones are all that exist.
-func zones() []string {
-	return []string{"europe-west1-b", "europe-west1-c", "us-central1-a", "us-central1-b", "us-central1-c"}
-}
-
 func (s *Simulator) serveCompute(r *request) (any, *refusal) {
 	if zone, ok := r.params["zone"]; ok && !slices.Contains(zones(), zone) {
 		return nil, invalid("Invalid value for field 'zone': '%s'. Unknown zone.", zone)
@@ -23,7 +18,7 @@ func (s *Simulator) serveCompute(r *request) (any, *refusal) {
 	if strings.Contains(r.method, "Operations.") {
 		return s.serveOperation(r)
 	}
-	if reply, err := serveCatalogue(r); reply != nil || err != nil {
+	if reply, err := s.serveCatalogue(r); reply != nil || err != nil {
 		return reply, err
 	}
 	if repeated := s.requests[r.query.Get("requestId")]; repeated != nil {
@@ -57,6 +52,8 @@ func (s *Simulator) serveCompute(r *request) (any, *refusal) {
 	switch v := e.value.(type) {
 	case *compute.Instance:
 		return s.serveInstance(r, e, v)
+	case *compute.Disk:
+		return s.serveDisk(r, e, v)
 	case *compute.InstanceGroupManager:
 		return s.serveManager(r, e, v)
 	case *compute.InstanceGroup:
@@ -65,47 +62,6 @@ func (s *Simulator) serveCompute(r *request) (any, *refusal) {
 		return s.servePool(r, e, v)
 	}
 	return nil, unsupported(r)
-}
-
-// serveCatalogue answers for what Google provides. It returns nothing for other calls.
-func serveCatalogue(r *request) (any, *refusal) {
-	switch r.method {
-	case "compute.projects.get":
-		return &compute.Project{Name: Project, DefaultServiceAccount: DefaultAccount}, nil
-	case "compute.zones.list":
-		list := &compute.ZoneList{}
-		matches, err := parseFilter(r.query.Get("filter"))
-		for _, name := range zones() {
-			zone := &compute.Zone{Name: name, Status: "UP", SelfLink: linkBase + "zones/" + name, Region: linkBase + regionOf("zones/"+name)}
-			if err == nil && matches(zone) {
-				list.Items = append(list.Items, zone)
-			}
-		}
-		return list, err
-	case "compute.machineTypes.get":
-		return &compute.MachineType{Name: r.params["machineType"]}, checkMachineType(r.params["machineType"])
-	case "compute.images.get", "compute.images.getFromFamily":
-		image := &compute.Image{Name: path.Base(r.path), Architecture: "X86_64"}
-		if strings.Contains(image.Name, "arm64") {
-			image.Architecture = "ARM64"
-		}
-		return image, checkImage("projects/" + r.params["project"] + "/" + r.path)
-	}
-	return nil, nil
-}
-
-func checkMachineType(name string) *refusal {
-	if !machineTypePattern.MatchString(name) {
-		return notFound("machineTypes/" + name)
-	}
-	return nil
-}
-
-func checkImage(link string) *refusal {
-	if !imagePattern.MatchString(link) {
-		return refuse(http.StatusNotFound, "notFound", "The resource '%s' was not found", link)
-	}
-	return nil
 }
 
 func (s *Simulator) insert(r *request) (any, *refusal) {
@@ -143,7 +99,7 @@ func (s *Simulator) admit(e *entry) *refusal {
 	case *compute.Address:
 		return s.admitAddress(e, v)
 	case *compute.Disk:
-		return checkZonalType(e, "diskTypes", v.Type)
+		return s.admitDisk(e, v)
 	case *compute.Instance:
 		return s.admitInstance(e, v)
 	case *compute.InstanceTemplate:
@@ -162,6 +118,9 @@ func (s *Simulator) admit(e *entry) *refusal {
 
 // complete ends the making of a resource.
 func (s *Simulator) complete(e *entry) *refusal {
+	if err := s.checkQuotas(e); err != nil {
+		return err
+	}
 	switch v := e.value.(type) {
 	case *compute.Network:
 		if v.AutoCreateSubnetworks {

@@ -31,10 +31,10 @@ type schema struct {
 }
 
 type method struct {
-	ID, Path, HTTPMethod string
-	Parameters           map[string]*schema
-	Request              *schema
-	Scopes               []string
+	ID, Path, FlatPath, HTTPMethod string
+	Parameters                     map[string]*schema
+	Request                        *schema
+	Scopes                         []string
 
 	document *document
 	segments []string
@@ -44,7 +44,12 @@ type document struct {
 	ServicePath string
 	Parameters  map[string]*schema
 	Schemas     map[string]*schema
-	Resources   map[string]struct{ Methods map[string]*method }
+	resource
+}
+
+type resource struct {
+	Methods   map[string]*method
+	Resources map[string]resource
 }
 
 type discovery struct {
@@ -69,7 +74,7 @@ var loadDiscovery = sync.OnceValues(func() (*discovery, error) {
 		return nil, fmt.Errorf("find the SDK's discovery documents with `go list`: %w", err)
 	}
 	d := &discovery{methods: map[string]*method{}, byShape: map[string][]*method{}}
-	for _, api := range []string{"compute", "storage"} {
+	for _, api := range []string{"compute", "storage", "cloudresourcemanager", "iam"} {
 		data, err := os.ReadFile(filepath.Join(dir, api, "v1", api+"-api.json"))
 		if err != nil {
 			return nil, err
@@ -78,16 +83,25 @@ var loadDiscovery = sync.OnceValues(func() (*discovery, error) {
 		if err := json.Unmarshal(data, doc); err != nil {
 			return nil, err
 		}
-		for _, resource := range doc.Resources {
-			for _, m := range resource.Methods {
-				m.document, m.segments = doc, strings.Split(doc.ServicePath+m.Path, "/")
-				shape := fmt.Sprint(m.HTTPMethod, len(m.segments))
-				d.methods[m.ID], d.byShape[shape] = m, append(d.byShape[shape], m)
-			}
-		}
+		d.add(doc, doc.resource)
 	}
 	return d, nil
 })
+
+func (d *discovery) add(doc *document, r resource) {
+	for _, m := range r.Methods {
+		m.document, m.segments = doc, strings.Split(doc.ServicePath+m.Path, "/")
+		if doc.ServicePath == "" {
+			// These APIs have parameters that span segments, and a verb after a colon.
+			m.segments = strings.Split(strings.Replace(m.FlatPath, ":", "/:", 1), "/")
+		}
+		shape := fmt.Sprint(m.HTTPMethod, len(m.segments))
+		d.methods[m.ID], d.byShape[shape] = m, append(d.byShape[shape], m)
+	}
+	for _, below := range r.Resources {
+		d.add(doc, below)
+	}
+}
 
 // route finds the method whose path matches with the fewest parameters.
 func (d *discovery) route(httpMethod, escapedPath string) (best *method, params map[string]string) {
@@ -115,7 +129,10 @@ candidates:
 func (d *discovery) parse(h *http.Request) (*request, *refusal) {
 	r := &request{query: h.URL.Query(), header: h.Header}
 	path, upload := strings.CutPrefix(strings.TrimPrefix(h.URL.EscapedPath(), "/"), "upload/")
-	if bucket, object, _ := strings.Cut(path, "/"); bucket != "compute" && bucket != "storage" {
+	resource, verb, custom := strings.Cut(path, ":")
+	if bucket, object, _ := strings.Cut(path, "/"); bucket == "v1" && custom {
+		path = resource + "/:" + verb
+	} else if bucket != "compute" && bucket != "storage" {
 		// Cloud Storage also serves objects as /BUCKET/OBJECT.
 		path = "storage/v1/b/" + bucket + "/o/" + url.PathEscape(object)
 		r.query.Set("alt", "media")
@@ -123,6 +140,9 @@ func (d *discovery) parse(h *http.Request) (*request, *refusal) {
 	m, params := d.route(h.Method, path)
 	if m == nil {
 		return nil, refuse(http.StatusBadRequest, "notSimulated", "No method of the API is %s %s", h.Method, h.URL.Path)
+	}
+	if strings.Contains(m.Path, "{+resource}:") {
+		params["resource"] = strings.TrimPrefix(resource, "v1/")
 	}
 	r.method, r.verb, r.params = m.ID, m.ID[strings.LastIndex(m.ID, ".")+1:], params
 	r.path = strings.TrimPrefix(strings.TrimPrefix(path, m.document.ServicePath), "projects/"+params["project"]+"/")

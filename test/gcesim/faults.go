@@ -50,10 +50,16 @@ func (f Fault) refusal(r *request) *refusal {
 	return nil
 }
 
-// Limits says what keeps instances from being made.
+// Limits says what keeps resources from being made.
 type Limits struct {
-	// Instances, unless 0, is the project's quota.
+	// Instances, unless 0, is a quota that the project does not report.
 	Instances int
+	// Quotas holds the limits of metrics such as CPUS, which are otherwise ample.
+	Quotas map[string]float64
+	// DisabledAPIs holds names such as compute.
+	DisabledAPIs []string
+	// Constraints holds those that the organization enforces, such as compute.vmExternalIpAccess.
+	Constraints []string
 	// SoldOut is a machine type that no zone has in stock.
 	SoldOut string
 	// Stuck keeps groups from acting, without an error.
@@ -107,15 +113,20 @@ func (r *refusal) marshal() []byte {
 
 // code spells the reason as an operation does.
 func (r *refusal) code() string {
-	var code strings.Builder
 	if r.reason == "notFound" || r.reason == "alreadyExists" {
-		code.WriteString("RESOURCE_")
+		return "RESOURCE_" + shout(r.reason)
 	}
-	for _, c := range r.reason {
+	return shout(r.reason)
+}
+
+// shout turns instanceGroups into INSTANCE_GROUPS.
+func shout(name string) string {
+	var text strings.Builder
+	for _, c := range name {
 		if unicode.IsUpper(c) {
-			code.WriteByte('_')
+			text.WriteByte('_')
 		}
-		code.WriteRune(unicode.ToUpper(c))
+		text.WriteRune(unicode.ToUpper(c))
 	}
-	return code.String()
+	return text.String()
 }

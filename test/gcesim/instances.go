@@ -18,7 +18,7 @@ const (
 )
 
 // checkProperties checks what instances and templates have in common.
-func checkProperties(v *compute.InstanceProperties) *refusal {
+func (s *Simulator) checkProperties(v *compute.InstanceProperties) *refusal {
 	scheduling := cmp.Or(v.Scheduling, &compute.Scheduling{})
 	switch {
 	case len(v.NetworkInterfaces) != 1 || v.NetworkInterfaces[0].Subnetwork == "":
@@ -40,7 +40,7 @@ func checkProperties(v *compute.InstanceProperties) *refusal {
 			}
 		}
 	}
-	return first(checkMachineType(path.Base(v.MachineType)), checkImage(v.Disks[0].InitializeParams.SourceImage), checkLabels(v.Labels),
+	return first(checkOffered("", "machineTypes", path.Base(v.MachineType)), s.checkImage(v.Disks[0].InitializeParams.SourceImage), checkLabels(v.Labels),
 		checkTags(cmp.Or(v.Tags, &compute.Tags{}).Items), checkMetadata(cmp.Or(v.Metadata, &compute.Metadata{})))
 }
 
@@ -48,7 +48,7 @@ func (s *Simulator) admitTemplate(v *compute.InstanceProperties) *refusal {
 	if v == nil {
 		return invalid("Required field 'resource.properties' not specified")
 	}
-	if err := checkProperties(v); err != nil {
+	if err := s.checkProperties(v); err != nil {
 		return err
 	}
 	for _, name := range types(&v.MachineType, v.Disks, v.GuestAccelerators) {
@@ -75,21 +75,24 @@ func types(machine *string, disks []*compute.AttachedDisk, accelerators []*compu
 }
 
 func (s *Simulator) admitInstance(e *entry, v *compute.Instance) *refusal {
-	err := checkProperties(&compute.InstanceProperties{
+	err := s.checkProperties(&compute.InstanceProperties{
 		MachineType: v.MachineType, Disks: v.Disks, NetworkInterfaces: v.NetworkInterfaces, Scheduling: v.Scheduling,
 		GuestAccelerators: v.GuestAccelerators, ServiceAccounts: v.ServiceAccounts, Tags: v.Tags, Metadata: v.Metadata,
 	})
 	for collection, link := range types(&v.MachineType, v.Disks, v.GuestAccelerators) {
 		err = first(err, checkZonalType(e, collection, *link))
 	}
+	if err != nil {
+		return err
+	}
+	err = first(checkImageFits(v.MachineType, v.Disks[0].InitializeParams.SourceImage), s.checkConstraints(v))
 	for _, disk := range v.Disks {
-		if disk.Source != "" {
-			err = first(err, s.unused(s.entries[pathOf(disk.Source)]))
-		}
+		err = first(err, s.checkAttachable(v, disk))
 	}
 	if err != nil {
 		return err
 	}
+	s.instancePaths[v.Id] = e.path
 	v.Status, v.MachineType = "PROVISIONING", linkBase+pathOf(v.MachineType)
 	v.Tags, v.Metadata = cmp.Or(v.Tags, &compute.Tags{}), cmp.Or(v.Metadata, &compute.Metadata{})
 	v.Metadata.Fingerprint = s.fingerprint()
@@ -225,6 +228,8 @@ func (s *Simulator) serveInstance(r *request, e *entry, v *compute.Instance) (an
 			}
 			return err
 		}, nil), nil
+	case "attachDisk":
+		return s.attachDisk(r, e, v)
 	case "getSerialPortOutput", "getGuestAttributes":
 		return s.serveGuest(r, e, v)
 	}

@@ -34,13 +34,17 @@ func (s *Simulator) admitSubnet(v *compute.Subnetwork) *refusal {
 			}
 		}
 	}
+	if network := lookup[compute.Network](s, v.Network); network != nil && network.AutoCreateSubnetworks {
+		// It is kept for the subnets of future regions.
+		taken = append(taken, netip.MustParsePrefix("10.128.0.0/9"))
+	}
 	for _, text := range subnetRanges(v) {
 		prefix, err := netip.ParsePrefix(text)
 		if err != nil || prefix != prefix.Masked() || prefix.Bits() > 29 || v.Network == "" {
 			return invalid("Invalid value for field 'resource.ipCidrRange': '%s'. Must be a CIDR address range in a network", text)
 		}
 		if slices.ContainsFunc(taken, prefix.Overlaps) {
-			return invalid("Invalid IPCidrRange: %s conflicts with an existing subnetwork", text)
+			return invalid("Invalid IPCidrRange: %s conflicts with an existing subnetwork, or with the range of the automatic ones", text)
 		}
 		taken = append(taken, prefix)
 	}

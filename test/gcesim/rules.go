@@ -2,6 +2,7 @@ package gcesim
 
 import (
 	"net/netip"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -16,8 +17,6 @@ var (
 	labelKeyPattern    = regexp.MustCompile(`^[a-z][-_a-z0-9]{0,62}$`)
 	labelValuePattern  = regexp.MustCompile(`^[-_a-z0-9]{0,63}$`)
 	metadataKeyPattern = regexp.MustCompile(`^[-_a-zA-Z0-9]{1,128}$`)
-	machineTypePattern = regexp.MustCompile(`^((e2|n1|n2|n2d|n4|c3|c4|c4a|g2|t2a)-(standard|highmem|highcpu)-\d+|e2-(micro|small|medium)|((e2|n2|n2d)-)?custom-\d+-\d+)$`)
-	imagePattern       = regexp.MustCompile(`projects/(cos-cloud/global/images/(family/)?cos|ubuntu-os-(gke-)?cloud/global/images/(family/)?ubuntu)-[-a-z0-9]+$`)
 )
 
 func checkCommon(e *entry) *refusal {
@@ -70,12 +69,12 @@ func checkMetadata(metadata *compute.Metadata) *refusal {
 	return nil
 }
 
-// checkZonalType insists on the link of a type in the resource's own zone, if there is one.
+// checkZonalType insists on the link of a type that the resource's own zone has.
 func checkZonalType(e *entry, collection, link string) *refusal {
-	if link != "" && !strings.HasPrefix(pathOf(link), e.scope()+"/"+collection+"/") {
+	if !strings.HasPrefix(pathOf(link), e.scope()+"/"+collection+"/") {
 		return invalid("Invalid value for a field: '%s'. Must be the URL of one of the %s in %s", link, collection, e.scope())
 	}
-	return nil
+	return checkOffered(path.Base(e.scope()), collection, path.Base(link))
 }
 
 func checkFirewall(v *compute.Firewall) *refusal {

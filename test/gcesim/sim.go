@@ -1,4 +1,4 @@
-// Package gcesim simulates one project of the Compute and Storage APIs, for tests. It is never linked into kube-up.
+// Package gcesim simulates one project of the Compute and Storage APIs, with its IAM policy, for tests. It is never linked into kube-up.
 //
 // Requests are checked against the SDK's discovery documents. Changes are asynchronous operations, lists are paged,
 // and what is in use cannot be deleted. By itself it runs no machine: package vms boots its instances.
@@ -6,7 +6,6 @@ package gcesim
 
 import (
 	"encoding/json"
-	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -36,6 +35,10 @@ type Options struct {
 	PageSize int
 	// Guests, unless nil, tells what runs inside the instances.
 	Guests Guests
+	// NoDefaultNetwork leaves out the automatic network with which a project starts.
+	NoDefaultNetwork bool
+	// Rates enforces the limits on calls per minute. It suits tests whose clock is simulated.
+	Rates bool
 }
 
 // Guests reports on running instances.
@@ -44,7 +47,7 @@ type Guests interface {
 	Attributes(instance uint64) map[string]string
 }
 
-// Simulator is the http.Handler of both APIs. It is also an http.RoundTripper that serves them without a socket.
+// Simulator is the http.Handler of all these APIs. It is also an http.RoundTripper that serves them without a socket.
 type Simulator struct {
 	options Options
 	api     *discovery
@@ -65,9 +68,18 @@ type Simulator struct {
 	groups []*entry
 	inject func(Call) Fault
 	limits Limits
+	// given holds the paths of what the project started with.
+	given []string
+	month string
+	// policy holds each member's roles.
+	policy        map[string][]string
+	instancePaths map[uint64]string
+	traffic       Traffic
+	// recent holds the times of the last calls under each rate limit.
+	recent map[string][]time.Time
 }
 
-// New returns a Simulator with an empty project.
+// New returns a Simulator with a new project.
 func New(options Options) (*Simulator, error) {
 	api, err := loadDiscovery()
 	if err != nil {
@@ -76,11 +88,21 @@ func New(options Options) (*Simulator, error) {
 	if options.PageSize == 0 {
 		options.PageSize = 500
 	}
-	return &Simulator{
+	s := &Simulator{
 		options: options, api: api, changed: make(chan struct{}, 1), serial: 1 << 60,
 		entries: map[string]*entry{}, operations: map[string]*operation{}, requests: map[string]*operation{},
 		buckets: map[string]*bucket{}, leases: map[lease]string{}, cursors: map[string]netip.Prefix{},
-	}, nil
+		month: "2026-12", policy: map[string][]string{owner: {"roles/owner"}, Machines: nil},
+		instancePaths: map[uint64]string{}, recent: map[string][]time.Time{},
+	}
+	s.TakeTraffic()
+	if !options.NoDefaultNetwork {
+		network := s.newEntry("global/networks/default", &compute.Network{AutoCreateSubnetworks: true})
+		s.entries[network.path] = network
+		_ = s.complete(network) // there is no quota yet
+		s.given = s.Inventory()
+	}
+	return s, nil
 }
 
 // request is a call that has passed the discovery document's checks.
@@ -93,8 +115,8 @@ type request struct {
 	query  url.Values
 	body   []byte
 	header http.Header
-	// caller is nil for the project's owner.
-	caller *compute.Instance
+	// member is the caller, as a policy names it.
+	member string
 	fault  Fault
 }
 
@@ -156,8 +178,14 @@ func (s *Simulator) answer(r *request) ([]byte, *refusal) {
 	if err := s.authorize(r); err != nil {
 		return nil, err
 	}
-	serve := s.serveCompute
-	if strings.HasPrefix(r.method, "storage.") {
+	if err := s.meter(r); err != nil {
+		return nil, err
+	}
+	serve := s.serveAccess
+	switch api, _, _ := strings.Cut(r.method, "."); api {
+	case "compute":
+		serve = s.serveCompute
+	case "storage":
 		serve = s.serveStorage
 	}
 	reply, err := serve(r)
@@ -165,30 +193,6 @@ func (s *Simulator) answer(r *request) ([]byte, *refusal) {
 		return data, err
 	}
 	return project(reply, r.query.Get("fields")), nil
-}
-
-// AccessToken returns the token that an instance's metadata server hands out.
-func AccessToken(vm *compute.Instance) string { return fmt.Sprint("instance-", vm.Id) }
-
-func (s *Simulator) authorize(r *request) *refusal {
-	token := strings.TrimPrefix(r.header.Get("Authorization"), "Bearer ")
-	if project, ok := r.params["project"]; ok && project != Project && !strings.HasPrefix(r.method, "compute.images.") {
-		return refuse(http.StatusForbidden, "forbidden", "Required '%s' permission for 'projects/%s'", r.method, project)
-	}
-	if token == OwnerToken {
-		return nil
-	}
-	for _, vm := range all[compute.Instance](s) {
-		if AccessToken(vm) != token || vm.Status != running || len(vm.ServiceAccounts) == 0 {
-			continue
-		}
-		r.caller = vm
-		if !slices.ContainsFunc(s.api.methods[r.method].Scopes, func(scope string) bool { return slices.Contains(vm.ServiceAccounts[0].Scopes, scope) }) {
-			return refuse(http.StatusForbidden, "insufficientPermissions", "Request had insufficient authentication scopes.")
-		}
-		return nil
-	}
-	return refuse(http.StatusUnauthorized, "authError", "Request had invalid authentication credentials.")
 }
 
 // Changed receives a value after the project has changed.
@@ -211,13 +215,20 @@ func (s *Simulator) later(change func()) {
 	})
 }
 
-// Inventory lists the paths of all resources, buckets and objects, in order.
+// Inventory lists, in order, the paths of the resources, buckets and objects by which the project differs from a new one.
 func (s *Simulator) Inventory() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var paths []string
 	for path := range s.entries {
-		paths = append(paths, path)
+		if !slices.Contains(s.given, path) {
+			paths = append(paths, path)
+		}
+	}
+	for _, path := range s.given {
+		if s.entries[path] == nil {
+			paths = append(paths, "missing: "+path)
+		}
 	}
 	for name, b := range s.buckets {
 		paths = append(paths, "gs://"+name)

@@ -31,9 +31,6 @@ type object struct {
 func (s *Simulator) serveStorage(r *request) (any, *refusal) {
 	b := s.buckets[r.params["bucket"]]
 	switch {
-	case r.caller != nil && (b == nil || r.method != "storage.objects.get" || !b.readableBy(r.caller.ServiceAccounts[0].Email)):
-		// Service accounts have no role in the project here, as in an organization's newer projects.
-		return nil, refuse(http.StatusForbidden, "forbidden", "%s does not have %s access", r.caller.ServiceAccounts[0].Email, r.method)
 	case r.query.Has("project") && r.query.Get("project") != Project:
 		return nil, refuse(http.StatusForbidden, "forbidden", "The caller does not have %s access to the project", r.method)
 	case r.method == "storage.buckets.insert":
@@ -53,9 +50,9 @@ func (s *Simulator) serveStorage(r *request) (any, *refusal) {
 	return s.serveBucket(r, b)
 }
 
-func (b *bucket) readableBy(account string) bool {
+func (b *bucket) readableBy(member string) bool {
 	return slices.ContainsFunc(b.policy.Bindings, func(binding *storage.PolicyBindings) bool {
-		return binding.Role == "roles/storage.objectViewer" && slices.Contains(binding.Members, "serviceAccount:"+account)
+		return binding.Role == "roles/storage.objectViewer" && slices.Contains(binding.Members, member)
 	})
 }
 

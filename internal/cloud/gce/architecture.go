@@ -3,22 +3,16 @@ package gce
 import (
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/kube-up/kube-up/internal/base/elfhead"
+	"github.com/kube-up/kube-up/internal/base/gceseries"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
 // Architecture returns the GOARCH of the cluster's machines, which its programs must be built for.
 func Architecture(spec config.Spec) string { return architecture(spec.Masters) }
 
-func architecture(pool config.Pool) string {
-	if family, _, _ := strings.Cut(pool.MachineType, "-"); slices.Contains([]string{"t2a", "c4a", "n4a", "a4x"}, family) {
-		return "arm64"
-	}
-	return "amd64"
-}
+func architecture(pool config.Pool) string { return gceseries.Of(pool.MachineType).Architecture() }
 
 // checkPrograms refuses programs for another architecture. Other files, such as scripts, pass.
 func checkPrograms(l *layout) error {

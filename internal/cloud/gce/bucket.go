@@ -131,19 +131,12 @@ func (p *Provider) stagePrograms(ctx context.Context, l *layout, r record) error
 
 // letMachinesRead opens the bucket to the machines' service accounts, which may have no role in the project.
 func (p *Provider) letMachinesRead(ctx context.Context, l *layout) error {
-	accounts := []string{l.spec.GCE.Master.ServiceAccount, l.spec.GCE.Node.ServiceAccount}
-	for i, account := range accounts {
-		if account == "default" {
-			project, err := read(ctx, p.client, p.compute.Projects.Get(l.project).Fields("defaultServiceAccount").Context(ctx).Do)
-			if err != nil {
-				return fmt.Errorf("get project %s: %w", l.project, err)
-			}
-			account = project.DefaultServiceAccount
-		}
-		accounts[i] = "serviceAccount:" + account
+	accounts, err := p.machineAccounts(ctx, l)
+	if err != nil {
+		return err
 	}
-	accounts = slices.Compact(accounts)
-	err := p.retryWithin(ctx, attemptsIf(isStale), func() error { return p.grantRead(ctx, l.bucket(), accounts) })
+	members := slices.Compact([]string{"serviceAccount:" + accounts[0], "serviceAccount:" + accounts[1]})
+	err = p.retryWithin(ctx, attemptsIf(isStale), func() error { return p.grantRead(ctx, l.bucket(), members) })
 	if refused(err, http.StatusForbidden) {
 		progress.Warnf(ctx, "machines boot only if their service account can already read gs://%s, whose policy cannot be changed: %v", l.bucket(), err)
 	} else if err != nil {

@@ -4,114 +4,126 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
-	"path"
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/internal/cloud"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
-// usualRouteQuota is how many routes a network may have until its owner asks for more.
-const usualRouteQuota = 200
+type findings = []cloud.Finding
+
+func passed(name, format string, args ...any) findings {
+	return findings{{Name: name, Detail: fmt.Sprintf(format, args...), OK: true}}
+}
+
+func warned(name, detail, remedy string) findings {
+	return findings{{Name: name, Detail: detail, Remedy: remedy, OK: true}}
+}
+
+func failed(name, detail, remedy string) findings {
+	return findings{{Name: name, Detail: detail, Remedy: remedy}}
+}
+
+// diagnosis is one run of the checks. It only reads.
+type diagnosis struct {
+	*Provider
+	*layout
+}
 
 // Check implements cloud.Provider.
 func (p *Provider) Check(ctx context.Context, plan cloud.Plan) error {
-	l, err := p.layout(ctx, plan)
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(l.validate(), checkPrograms(l)); err != nil {
-		return err
-	}
-	l.warn(ctx)
-
-	checks := []func() error{func() error { return p.checkNeighbours(ctx, l) }}
-	for _, pool := range l.spec.AllPools() {
-		checks = append(checks, func() error { return p.checkMachineType(ctx, l, pool) }, func() error { return p.checkImage(ctx, l, pool) })
-	}
-	problems := make([]error, len(checks))
-	var running sync.WaitGroup
-	for i, check := range checks {
-		running.Go(func() { problems[i] = check() })
-	}
-	running.Wait()
-	return errors.Join(problems...)
+	return cloud.Verdict(ctx, p.Diagnose(ctx, plan))
 }
 
-func (l *layout) warn(ctx context.Context) {
-	if machines := l.spec.Masters.Count + l.spec.Workers(); machines > usualRouteQuota && !l.spec.Network.IPAliases {
-		progress.Warnf(ctx, "%d machines need as many routes, which may exceed the network's quota; KUBE_GCE_ENABLE_IP_ALIASES=true needs none", machines)
+// Diagnose implements cloud.Diagnoser.
+func (p *Provider) Diagnose(ctx context.Context, plan cloud.Plan) []cloud.Finding {
+	l := newLayout(plan, p.project)
+	if err := l.addMetadataFiles(plan.Files); err != nil {
+		return failed("settings", err.Error(), "")
+	}
+	d := &diagnosis{p, l}
+	reach := d.checkReach(ctx)
+	if !reach.signedIn {
+		return slices.Concat(reach.findings, d.checkSettings())
+	}
+	checks := []func(context.Context) findings{
+		func(ctx context.Context) findings { return d.checkCaller(ctx, reach) }, d.checkConstraints,
+	}
+	if !reach.compute {
+		rest := warned("project", "the zones, images, quotas, network and machines' account are not checked", "run this again once Compute Engine answers")
+		return slices.Concat(reach.findings, d.checkSettings(), allAtOnce(ctx, checks...), rest)
+	}
+	if fitted, err := p.layout(ctx, plan); err != nil {
+		reach.findings = append(reach.findings, failed("network", err.Error(), "")...)
+	} else {
+		d.layout = fitted
+	}
+	return slices.Concat(reach.findings, d.checkSettings(),
+		allAtOnce(ctx, append(checks, d.checkMastersAccount, d.checkCatalogue, d.checkImages, d.checkRanges, d.checkRoom)...))
+}
+
+func allAtOnce(ctx context.Context, checks ...func(context.Context) findings) findings {
+	found := make([]findings, len(checks))
+	var running sync.WaitGroup
+	for i, check := range checks {
+		running.Go(func() { found[i] = check(ctx) })
+	}
+	running.Wait()
+	return slices.Concat(found...)
+}
+
+// unanswered is the finding of a check whose call to Compute Engine failed.
+func (d *diagnosis) unanswered(name string, err error) findings {
+	if errors.Is(err, cloud.ErrDenied) {
+		return warned(name, "not checked: "+statementOf(err), grant(d.project, caller, "roles/compute.viewer"))
+	}
+	return failed(name, err.Error(), "")
+}
+
+func (d *diagnosis) checkSettings() (found findings) {
+	l := d.layout
+	if err := errors.Join(l.validate(), checkPrograms(l)); err != nil {
+		for line := range strings.Lines(err.Error()) {
+			found = append(found, failed("settings", strings.TrimSpace(line), "")...)
+		}
 	}
 	for _, scope := range l.scopes(config.Pool{Name: config.DefaultPool}) {
 		if name := strings.TrimPrefix(scope, scopePrefix); strings.HasPrefix(name, "compute") || strings.HasPrefix(name, "cloud-platform") {
-			progress.Warnf(ctx, "with the scope %s, workers can read the cluster's keys unless their service account lacks compute.healthChecks.get and .list", name)
+			found = append(found, warned("settings", fmt.Sprintf("with the scope %s, workers can read the cluster's keys", name),
+				"give them a service account that lacks compute.healthChecks.get and .list")...)
 		}
 	}
+	return found
 }
 
-func (p *Provider) checkMachineType(ctx context.Context, l *layout, pool config.Pool) error {
-	_, err := read(ctx, p.client, p.compute.MachineTypes.Get(l.project, l.zone(pool), pool.MachineType).Context(ctx).Do)
-	if err != nil {
-		return fmt.Errorf("pool %s: machine type %s (NODE_SIZE, MASTER_SIZE) in zone %s (KUBE_GCE_ZONE): %w", pool.Name, pool.MachineType, l.zone(pool), err)
-	}
-	return nil
-}
-
-func (p *Provider) checkImage(ctx context.Context, l *layout, pool config.Pool) error {
-	link := l.image(pool)
-	project, name := parseRef(link).project, path.Base(link)
-	get := p.compute.Images.Get(project, name).Context(ctx).Do
-	if strings.Contains(link, "/family/") {
-		get = p.compute.Images.GetFromFamily(project, name).Context(ctx).Do
-	}
-	image, err := read(ctx, p.client, get)
-	if arch := architecture(pool); err == nil && image.Architecture != "" && (image.Architecture == "ARM64") != (arch == "arm64") {
-		err = fmt.Errorf("it is for %s, and %s is %s: choose another image", image.Architecture, pool.MachineType, arch)
-	}
-	if err != nil {
-		return fmt.Errorf("pool %s: image %s (KUBE_GCE_NODE_IMAGE, KUBE_GCE_MASTER_IMAGE): %w", pool.Name, link, err)
-	}
-	return nil
-}
-
-// checkNeighbours finds resources of others under the names that the cluster needs.
-func (p *Provider) checkNeighbours(ctx context.Context, l *layout) error {
+// checkRoom finds resources of others under the names that the cluster needs, and whether the rest fits the quotas.
+func (d *diagnosis) checkRoom(ctx context.Context) (found findings) {
 	var mu sync.Mutex
-	var taken []error
-	err := each(ctx, l.everything(), func(ctx context.Context, w wanted) error {
-		if w.mark.Shared {
+	var absent []wanted
+	err := each(ctx, d.everything(), func(ctx context.Context, w wanted) error {
+		o, exists, err := d.find(ctx, w.ref)
+		mu.Lock()
+		defer mu.Unlock()
+		switch {
+		case w.mark.Shared && err != nil:
 			return nil
-		}
-		o, found, err := p.find(ctx, w.ref)
-		if found && !addedByHarness(o, l.prefix) {
-			mu.Lock()
-			defer mu.Unlock()
-			taken = append(taken, w.mark.claim(o))
+		case err == nil && !exists:
+			absent = append(absent, w)
+		case exists && !addedByHarness(o, d.prefix):
+			if taken := w.mark.claim(o); taken != nil {
+				found = append(found, failed("names", taken.Error(), "")...)
+			}
 		}
 		return err
 	})
-	if err = errors.Join(append(taken, err)...); err != nil {
-		return err
+	slices.SortFunc(found, func(a, b cloud.Finding) int { return strings.Compare(a.Detail, b.Detail) })
+	if err != nil {
+		return append(found, d.unanswered("names", err)...)
 	}
-	return p.warnOfSharedPodRange(ctx, l)
-}
-
-func (p *Provider) warnOfSharedPodRange(ctx context.Context, l *layout) error {
-	suffix := workerTag("") + "-all"
-	rules, err := p.list(ctx, l.network.project, firewalls, "name eq .*"+suffix)
-	pods, _ := netip.ParsePrefix(l.spec.Network.PodRange)
-	for _, rule := range rules {
-		other := strings.TrimSuffix(rule.Name, suffix)
-		if other != l.prefix && parseRef(rule.Network) == l.network && slices.ContainsFunc(rule.SourceRanges, func(text string) bool {
-			theirs, _ := netip.ParsePrefix(text)
-			return theirs.Overlaps(pods)
-		}) {
-			progress.Warnf(ctx, "cluster %s uses the pod range %s in network %s too, so pods of both will lose traffic: set CLUSTER_IP_RANGE or KUBE_GCE_NETWORK", other, pods, l.network.name)
-		}
+	if found == nil {
+		found = passed("names", "nothing else has the names of the prefix %s", d.prefix)
 	}
-	return err
+	return append(found, d.checkQuotas(ctx, absent)...)
 }

@@ -3,17 +3,21 @@ package gce
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
 	"github.com/google/uuid"
 	"golang.org/x/oauth2"
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/api/cloudresourcemanager/v1"
 	"google.golang.org/api/compute/v1"
 	"google.golang.org/api/googleapi"
+	"google.golang.org/api/iam/v1"
 	"google.golang.org/api/option"
 	"google.golang.org/api/storage/v1"
 
@@ -27,6 +31,7 @@ const (
 	defaultPause      = 250 * time.Millisecond
 	// An operation's wait call may take two minutes.
 	computeTimeout = 3 * time.Minute
+	checkTimeout   = 20 * time.Second
 	// parallelCalls bounds each fan-out, to stay below the API's rate limits.
 	parallelCalls = 32
 )
@@ -35,27 +40,45 @@ const (
 type client struct {
 	compute    *compute.Service
 	storage    *storage.Service
+	projects   *cloudresourcemanager.ProjectsService
+	accounts   *iam.ProjectsServiceAccountsService
 	computeURL string
 	project    string
 	pause      time.Duration
 }
 
 func newClient(ctx context.Context, settings config.GCE, o options) (*client, error) {
-	transport := &oauth2.Transport{Source: oauth2.ReuseTokenSource(nil, labelledTokens{o.tokens}), Base: o.transport}
 	c := &client{
 		computeURL: endpoint(settings.APIEndpoint, defaultComputeURL),
 		project:    settings.Project,
 		pause:      cmp.Or(o.pause, defaultPause),
 	}
-	var err error
-	c.compute, err = compute.NewService(ctx, option.WithEndpoint(c.computeURL),
-		option.WithHTTPClient(&http.Client{Transport: transport, Timeout: computeTimeout}))
-	if err != nil {
+	tokens := oauth2.ReuseTokenSource(nil, labelledTokens{o.tokens})
+	at := func(url string, transport http.RoundTripper, timeout time.Duration) []option.ClientOption {
+		return []option.ClientOption{
+			option.WithEndpoint(url), option.WithHTTPClient(&http.Client{Transport: &oauth2.Transport{Source: tokens, Base: transport}, Timeout: timeout}),
+		}
+	}
+	var computeErr, storageErr error
+	c.compute, computeErr = compute.NewService(ctx, at(c.computeURL, newThrottle(o.transport, c.pause, max(o.sharers, 1)), computeTimeout)...)
+	c.storage, storageErr = storage.NewService(ctx, at(endpoint(settings.StorageEndpoint, defaultStorageURL), o.transport, 0)...)
+	manager, managerErr := cloudresourcemanager.NewService(ctx, at(beside(settings.APIEndpoint, "cloudresourcemanager"), o.transport, checkTimeout)...)
+	access, accessErr := iam.NewService(ctx, at(beside(settings.APIEndpoint, "iam"), o.transport, checkTimeout)...)
+	if err := errors.Join(computeErr, storageErr, managerErr, accessErr); err != nil {
 		return nil, err
 	}
-	c.storage, err = storage.NewService(ctx, option.WithEndpoint(endpoint(settings.StorageEndpoint, defaultStorageURL)),
-		option.WithHTTPClient(&http.Client{Transport: transport}))
-	return c, err
+	c.projects, c.accounts = manager.Projects, access.Projects.ServiceAccounts
+	return c, nil
+}
+
+// beside returns the root of an API that only the checks use. Who names another Compute endpoint may not want
+// Google's to be called at all, so the checks ask that host.
+func beside(computeOverride, api string) string {
+	override, err := url.Parse(computeOverride)
+	if err != nil || computeOverride == "" {
+		return "https://" + api + ".googleapis.com/"
+	}
+	return override.Scheme + "://" + override.Host + "/"
 }
 
 // endpoint completes a base URL that may lack the API's path, as in gcloud's endpoint overrides.
@@ -124,6 +147,15 @@ func (c *client) poll(ctx context.Context, check func() (done bool, err error)) 
 func read[T any](ctx context.Context, c *client, do call[T], opts ...googleapi.CallOption) (result T, err error) {
 	err = c.retry(ctx, func() error {
 		result, err = do(opts...)
+		return err
+	})
+	return result, err
+}
+
+// ask makes a call that a check can do without, and so does not outwait a failure.
+func ask[T any](ctx context.Context, c *client, do call[T]) (result T, err error) {
+	err = c.retryWithin(ctx, func(err error) int { return min(attemptsFor(err), 2) }, func() error {
+		result, err = do()
 		return err
 	})
 	return result, err

@@ -33,10 +33,21 @@ func DefaultProject(ctx context.Context, useGcloud bool) (string, error) {
 	if project := cmp.Or(os.Getenv("CLOUDSDK_CORE_PROJECT"), os.Getenv("GOOGLE_CLOUD_PROJECT")); project != "" {
 		return project, nil
 	}
-	if credentials, err := defaultCredentials(ctx); err == nil && credentials.ProjectID != "" {
-		return credentials.ProjectID, nil
+	credentials, err := defaultCredentials(ctx)
+	switch {
+	case err != nil && (!useGcloud || !haveGcloud()):
+		return "", noProject{err}
+	case err != nil || credentials.ProjectID == "":
+		return "", noProject{}
 	}
-	return "", errors.New("no Google Cloud project is chosen: set PROJECT, or gce.project in the config file")
+	return credentials.ProjectID, nil
+}
+
+// noProject holds the error of the search for credentials, if there are none either.
+type noProject struct{ credentials error }
+
+func (noProject) Error() string {
+	return "no Google Cloud project is chosen: set PROJECT, or gce.project in the config file"
 }
 
 func findTokens(ctx context.Context, useGcloud bool) (oauth2.TokenSource, error) {

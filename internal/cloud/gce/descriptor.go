@@ -14,6 +14,8 @@ var _ interface {
 	cloud.Provider
 	cloud.StateKeeper
 	cloud.Surveyor
+	cloud.Diagnoser
+	cloud.VolumeKeeper
 } = (*Provider)(nil)
 
 // Describe returns the provider's row of the table.
@@ -26,7 +28,7 @@ func Describe() cloud.Descriptor {
 		Timeout: 30 * time.Minute, Poll: 500 * time.Millisecond,
 		Architecture: Architecture, CheckRelease: checkRelease, RevivesWorkers: true,
 		Remote: &cloud.Remote{
-			ProjectSetting: "gce.project", DefaultProject: DefaultProject,
+			ProjectSetting: "gce.project", DefaultProject: DefaultProject, DiagnoseAccess: diagnoseAccess,
 			Project: func(spec config.Spec) string { return spec.GCE.Project },
 			SetProject: func(spec *config.Spec, project string) {
 				if spec.GCE.NetworkProject == spec.GCE.Project {
@@ -39,7 +41,7 @@ func Describe() cloud.Descriptor {
 				stored.GCE.KeepNetwork = stored.GCE.KeepNetwork || asked.GCE.KeepNetwork
 			},
 		},
-		Resources: Resources, Files: metadataFiles,
+		Resources: Resources, Bill: bill, Files: metadataFiles,
 		Rename: func(spec *config.Spec, name string) { spec.Name, spec.Prefix, spec.GCE.ClusterName = name, name, "" },
 	}
 }

@@ -98,6 +98,7 @@ func (t *teardown) removeCompute(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	noteKeptVolumes(ctx, all[disks], t.record.Prefix)
 	trace := newTracer(t.project, t.record.Prefix, all)
 	for _, tier := range removalTiers {
 		refs := slices.DeleteFunc(trace.owned(all, tier...), func(r ref) bool { return slices.Contains(roots, r) })

@@ -99,7 +99,7 @@ func (t *tracer) owns(o object) bool {
 	}
 	switch o.ref().kind {
 	case disks:
-		return o.Labels[nodeconfig.ClusterLabel] == t.prefix
+		return o.Labels[nodeconfig.ClusterLabel] == t.prefix && !isOpenVolume(o, t.prefix)
 	case routes:
 		return o.Description == "k8s-node-route" && t.route.MatchString(o.Name) && t.isMachine(o.NextHopInstance)
 	case firewalls:

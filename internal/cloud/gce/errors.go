@@ -10,6 +10,8 @@ import (
 
 	"golang.org/x/oauth2"
 	"google.golang.org/api/googleapi"
+
+	"github.com/kube-up/kube-up/internal/cloud"
 )
 
 const loginAdvice = "run `gcloud auth application-default login`, or name a key file in GOOGLE_APPLICATION_CREDENTIALS"
@@ -23,15 +25,20 @@ type failure struct {
 }
 
 func (f *failure) Error() string {
+	if advice := f.advice(); advice != "" {
+		return f.statement() + "; " + advice
+	}
+	return f.statement()
+}
+
+// statement is what Google said.
+func (f *failure) statement() string {
 	text := strings.TrimSpace(f.message)
 	if text == "" {
 		text = http.StatusText(f.status)
 	}
 	if f.reason != "" {
 		text += " (" + f.reason + ")"
-	}
-	if advice := f.advice(); advice != "" {
-		text += "; " + advice
 	}
 	return text
 }
@@ -51,6 +58,13 @@ func (f *failure) rateLimited() bool {
 	return f.status == http.StatusTooManyRequests || f.is("ratelimitexceeded", "rateexceeded")
 }
 
+// Is makes a refusal of the caller a cloud.ErrDenied.
+func (f *failure) Is(target error) bool {
+	return target == cloud.ErrDenied && f.status == http.StatusForbidden && !f.rateLimited() && !f.is("quotaexceeded")
+}
+
+func (f *failure) apiDisabled() bool { return f.is("accessnotconfigured", "servicedisabled") }
+
 func (f *failure) advice() string {
 	switch {
 	case f.rateLimited():
@@ -61,7 +75,7 @@ func (f *failure) advice() string {
 		return "the zone is out of stock: try again later, or choose another machine type (NODE_SIZE, MASTER_SIZE) or zone (KUBE_GCE_ZONE)"
 	case f.is("ipspaceexhausted"):
 		return "the subnet is full: choose a wider NODE_IP_RANGE or CLUSTER_IP_RANGE"
-	case f.is("accessnotconfigured", "servicedisabled"):
+	case f.apiDisabled():
 		return "enable the API: gcloud services enable compute.googleapis.com storage.googleapis.com"
 	case f.status == http.StatusUnauthorized:
 		return loginAdvice
@@ -82,6 +96,14 @@ func normalize(err error) error {
 		f.reason = refusal.Errors[0].Reason
 	}
 	return f
+}
+
+// statementOf leaves the general advice out of an error, for a caller that has better.
+func statementOf(err error) string {
+	if f, ok := errors.AsType[*failure](err); ok {
+		return f.statement()
+	}
+	return err.Error()
 }
 
 func refused(err error, status int, words ...string) bool {

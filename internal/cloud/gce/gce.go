@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"golang.org/x/oauth2"
+	"k8s.io/apimachinery/pkg/util/cache"
 
 	"github.com/kube-up/kube-up/internal/cloud"
 	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
@@ -19,6 +20,8 @@ import (
 type Provider struct {
 	*client
 	spec config.Spec
+	// keyless holds the ids of the machines that were lately found to have published no key.
+	keyless *cache.Expiring
 
 	// mu guards found, which caches the cluster's record.
 	mu    sync.Mutex
@@ -33,6 +36,8 @@ type options struct {
 	tokens    oauth2.TokenSource
 	transport http.RoundTripper
 	pause     time.Duration
+	// sharers is how many programs make the same calls at once.
+	sharers int
 }
 
 // WithGcloud says whether to prefer gcloud's active account and project, where gcloud is installed.
@@ -71,7 +76,7 @@ func New(ctx context.Context, spec config.Spec, opts ...Option) (*Provider, erro
 	if err != nil {
 		return nil, err
 	}
-	return &Provider{client: c, spec: spec}, nil
+	return &Provider{client: c, spec: spec, keyless: cache.NewExpiring()}, nil
 }
 
 // Prepare implements cloud.Provider.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"golang.org/x/oauth2"
@@ -28,17 +29,41 @@ type project struct {
 	*gcesim.Simulator
 	t   *testing.T
 	ctx context.Context
+	// token and pause are those of the providers.
+	token string
+	pause time.Duration
 
 	mu    sync.Mutex
 	notes []string
 }
 
-func newProject(t *testing.T) *project { return newPagedProject(t, 7) }
+// newProject has no network yet, and its machines have the role that they need.
+func newProject(t *testing.T) *project {
+	return newProjectWith(t, gcesim.Options{Latency: time.Millisecond, PageSize: 7, NoDefaultNetwork: true})
+}
 
-func newPagedProject(t *testing.T, pageSize int) *project {
-	sim, err := gcesim.New(gcesim.Options{Latency: time.Millisecond, PageSize: pageSize})
+// newUsualProject has the network named default.
+func newUsualProject(t *testing.T) *project {
+	return newProjectWith(t, gcesim.Options{Latency: time.Millisecond, PageSize: 7})
+}
+
+// onSimulatedTime runs a test with a project that limits calls per minute. Waits take no real time.
+func onSimulatedTime(t *testing.T, options gcesim.Options, test func(*project)) {
+	options.Rates, options.Latency = true, 5*time.Second
+	synctest.Test(t, func(t *testing.T) {
+		p := newProjectWith(t, options)
+		p.pause = defaultPause
+		test(p)
+		// Operations that were waited for leave their timers behind.
+		time.Sleep(time.Minute)
+	})
+}
+
+func newProjectWith(t *testing.T, options gcesim.Options) *project {
+	sim, err := gcesim.New(options)
 	must(t, err)
-	p := &project{Simulator: sim, t: t}
+	sim.SetRoles(gcesim.Machines, "roles/editor")
+	p := &project{Simulator: sim, t: t, token: gcesim.OwnerToken, pause: 100 * time.Microsecond}
 	p.ctx = progress.WithListener(t.Context(), func(event progress.Event) {
 		if event.Kind == progress.Warning || event.Kind == progress.Note {
 			p.mu.Lock()
@@ -103,11 +128,11 @@ func newPlan(t *testing.T, name string, changes ...func(*config.Spec)) cloud.Pla
 }
 
 func (p *project) options(token string) []Option {
-	return []Option{WithTransport(p), WithPause(100 * time.Microsecond), WithTokens(oauth2.StaticTokenSource(&oauth2.Token{AccessToken: token}))}
+	return []Option{WithTransport(p), WithPause(p.pause), WithTokens(oauth2.StaticTokenSource(&oauth2.Token{AccessToken: token}))}
 }
 
 func (p *project) provider(spec config.Spec) *Provider {
-	provider, err := New(p.ctx, spec, p.options(gcesim.OwnerToken)...)
+	provider, err := New(p.ctx, spec, p.options(p.token)...)
 	must(p.t, err)
 	return provider
 }
@@ -166,6 +191,12 @@ func (p *project) instances(prefix string) []*compute.Instance {
 	return slices.DeleteFunc(gcesim.List[compute.Instance](p.Simulator), func(vm *compute.Instance) bool { return !strings.HasPrefix(vm.Name, prefix) })
 }
 
+// changesNothing reports whether a call only asks.
+func changesNothing(call gcesim.Call) bool {
+	verb := strings.ToLower(call.Method[strings.LastIndex(call.Method, "."):])
+	return strings.Contains(verb, "get") || strings.Contains(verb, "list") || verb == ".testiampermissions" || verb == ".wait"
+}
+
 // actAsControllers adds what a cluster's controllers and a test harness would, with the names that they use.
 func (p *project) actAsControllers(spec config.Spec) {
 	p.t.Helper()
@@ -184,7 +215,6 @@ func (p *project) actAsControllers(spec config.Spec) {
 			Network: nic.Network, DestRange: "10.64.1.0/24", NextHopInstance: worker.SelfLink,
 		}).Do,
 		firewall(spec.Prefix+"-minion-nodeports"), firewall("k8s-fw-"+external), firewall("k8s-"+shared+"-node-http-hc"), firewall(internal+"-hc"),
-		s.Disks.Insert(id, zone, &compute.Disk{Name: "pvc-" + unique[:8], Labels: map[string]string{nodeconfig.ClusterLabel: spec.Prefix}}).Do,
 		s.Addresses.Insert(id, region, &compute.Address{Name: external}).Do,
 		s.HttpHealthChecks.Insert(id, &compute.HttpHealthCheck{Name: "k8s-" + shared + "-node"}).Do,
 		s.TargetPools.Insert(id, region, &compute.TargetPool{

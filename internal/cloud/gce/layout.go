@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/md5"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,8 +34,8 @@ type layout struct {
 	network, subnet         ref
 	// nodeRange and aliasRange come from the subnet, if it exists already.
 	nodeRange, aliasRange string
-	// subnetFound is nil until the subnet exists.
-	subnetFound *object
+	// These are nil until the network and the subnet exist.
+	networkFound, subnetFound *object
 }
 
 // newLayout takes a resolved spec, and assumes that the network does not exist yet.
@@ -57,14 +58,18 @@ func (p *Provider) layout(ctx context.Context, plan cloud.Plan) (*layout, error)
 	if err := l.addMetadataFiles(plan.Files); err != nil {
 		return nil, err
 	}
-	if l.spec.GCE.Subnetwork == "" {
-		network, _, err := p.find(ctx, l.network)
-		if err != nil {
-			return nil, err
-		}
-		if network.AutoCreateSubnetworks {
-			l.subnet.name = network.Name
-		}
+	network, found, err := p.find(ctx, l.network)
+	// A user of a shared network may have rights on its subnet only.
+	if err != nil && (l.spec.GCE.Subnetwork == "" || !errors.Is(err, cloud.ErrDenied)) {
+		return nil, err
+	}
+	if found {
+		l.networkFound = &network
+	}
+	if network.AutoCreateSubnetworks && l.spec.GCE.Subnetwork == "" {
+		l.subnet.name = network.Name
+	} else if network.AutoCreateSubnetworks {
+		l.nodeRange = l.rangeInAutomaticNetwork()
 	}
 	subnet, found, err := p.find(ctx, l.subnet)
 	if !found {
@@ -77,6 +82,14 @@ func (p *Provider) layout(ctx context.Context, plan cloud.Plan) (*layout, error)
 		}
 	}
 	return l, nil
+}
+
+// rangeInAutomaticNetwork moves the default range, which such a network keeps for its own subnets.
+func (l *layout) rangeInAutomaticNetwork() string {
+	if l.spec.Network.NodeRange == config.Default().Network.NodeRange {
+		return "10.40.0.0/20"
+	}
+	return l.spec.Network.NodeRange
 }
 
 func regionOf(zone string) string { return zone[:max(strings.LastIndex(zone, "-"), 0)] }

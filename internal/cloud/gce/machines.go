@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io/fs"
 	"maps"
 	"net"
 	"net/netip"
@@ -13,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/oauth2/google"
 	"google.golang.org/api/compute/v1"
 
 	"github.com/kube-up/kube-up/internal/cloud"
@@ -98,12 +96,19 @@ func (p *Provider) DialAgent(ctx context.Context, machine cloud.Machine) (net.Co
 	return dialer.DialContext(ctx, "tcp", netip.AddrPortFrom(address, nodeconfig.AgentPort).String())
 }
 
+// pausesBetweenKeyReads makes 10 seconds. A machine's guest attributes take 10 calls a minute, its own writes included.
+const pausesBetweenKeyReads = 40
+
 // AgentKey implements cloud.Provider.
 func (p *Provider) AgentKey(ctx context.Context, machine cloud.Machine) (string, error) {
+	if _, asked := p.keyless.Get(machine.ID); asked {
+		return "", nil
+	}
 	get := p.compute.Instances.GetGuestAttributes(p.project, machine.Zone, machine.Name).VariableKey(nodeconfig.AgentKeyAttribute)
 	attributes, err := read(ctx, p.client, get.Context(ctx).Do)
 	switch {
 	case isNotFound(err):
+		p.keyless.Set(machine.ID, nil, pausesBetweenKeyReads*p.pause)
 		return "", nil
 	case err != nil:
 		return "", fmt.Errorf("read the guest attributes of %s: %w", machine.Name, err)
@@ -149,36 +154,4 @@ func (c *client) updateMetadata(ctx context.Context, vm ref, values map[string]s
 		return fmt.Errorf("update the metadata of %s: %w", vm, err)
 	}
 	return nil
-}
-
-// directory confirms the machines of one cluster.
-type directory struct {
-	*client
-	owner mark
-}
-
-// NewDirectory returns the directory that a master uses, with its own VM's access token.
-func NewDirectory(ctx context.Context, config nodeconfig.NodeConfig, opts ...Option) (cloud.Directory, error) {
-	p, err := New(ctx, config.Spec, append([]Option{WithTokens(google.ComputeTokenSource(""))}, opts...)...)
-	if err != nil {
-		return nil, err
-	}
-	return &directory{p.client, mark{Prefix: config.Spec.Prefix, ID: config.ClusterID}}, nil
-}
-
-// Machine looks in all zones, since pools may have been added after the directory was made.
-func (d *directory) Machine(ctx context.Context, name string) (cloud.Machine, error) {
-	// The name goes into a filter, as a pattern.
-	if name != "" && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-") == "" {
-		vms, err := d.list(ctx, d.project, instances, "name eq "+name)
-		if err != nil {
-			return cloud.Machine{}, err
-		}
-		for _, vm := range vms {
-			if vm.Name == name && vm.mark() == d.owner {
-				return vm.machine(), nil
-			}
-		}
-	}
-	return cloud.Machine{}, fmt.Errorf("cluster %s has no machine %q: %w", d.owner.Prefix, name, fs.ErrNotExist)
 }

@@ -25,9 +25,12 @@ func (l *layout) wantedNetwork() wanted {
 func (l *layout) wantedSubnet() wanted {
 	ranges, owner := l.spec.Network, sharedMark()
 	subnet := &compute.Subnetwork{
-		Name: l.subnet.name, Network: l.network.link(), IpCidrRange: ranges.NodeRange, PrivateIpGoogleAccess: true,
+		Name: l.subnet.name, Network: l.network.link(), IpCidrRange: l.nodeRange, PrivateIpGoogleAccess: true,
 	}
-	detail := ranges.NodeRange
+	detail := l.nodeRange
+	if moved := l.rangeInAutomaticNetwork(); moved != l.nodeRange && l.spec.GCE.Subnetwork != "" {
+		detail += " (in an automatic network " + moved + ")"
+	}
 	if ranges.IPAliases {
 		subnet.SecondaryIpRanges = []*compute.SubnetworkSecondaryRange{
 			{RangeName: podRangeName, IpCidrRange: ranges.PodRange},

@@ -46,7 +46,7 @@ type object struct {
 	ID, Name, SelfLink, Description string
 	CreationTimestamp, Status       string
 	Labels                          map[string]string
-	Network                         string
+	LabelFingerprint, Network       string
 
 	// Networks, subnetworks, routers and addresses.
 	AutoCreateSubnetworks bool

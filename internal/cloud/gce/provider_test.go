@@ -2,10 +2,8 @@ package gce
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"net/http"
 	"os"
 	"path"
@@ -90,6 +88,7 @@ func TestDryRunListsWhatUpMakes(t *testing.T) {
 func TestMachineSettings(t *testing.T) {
 	const file = "/somewhere/user-data"
 	p := newProject(t)
+	p.SetRoles("serviceAccount:nodes@example.com")
 	plan := newPlan(t, "big", func(s *config.Spec) {
 		s.Nodes.MachineType, s.Masters.MachineType = "n1-standard-8", "n1-standard-4"
 		s.GCE.Node = config.GCEMachine{
@@ -99,6 +98,7 @@ func TestMachineSettings(t *testing.T) {
 		}
 		s.GCE.Master.Accelerators = s.GCE.Node.Accelerators
 	})
+	p.SetRoles("serviceAccount:nodes@example.com")
 	plan.Files = map[string][]byte{file: []byte("#cloud-config\n")}
 	must(t, p.up(plan))
 	template := gcesim.List[compute.InstanceTemplate](p.Simulator)[0].Properties
@@ -116,8 +116,7 @@ func TestMachineSettings(t *testing.T) {
 }
 
 func TestExistingNetworkIsUsedAndKept(t *testing.T) {
-	p := newProject(t)
-	p.do(p.sdk().Networks.Insert(gcesim.Project, &compute.Network{Name: "default", AutoCreateSubnetworks: true}).Do)
+	p := newUsualProject(t)
 	before := p.contents()
 	must(t, p.up(newPlan(t, "guest")))
 	if nic := p.instances("guest-master")[0].NetworkInterfaces[0]; !strings.HasPrefix(nic.NetworkIP, "10.128.") {
@@ -158,8 +157,7 @@ func TestSecondUpChangesNothing(t *testing.T) {
 	p, plan := newProject(t), newPlan(t, "same", func(s *config.Spec) { s.Masters.Count = 3 })
 	must(t, p.up(plan))
 	p.Inject(func(call gcesim.Call) gcesim.Fault {
-		verb := strings.ToLower(path.Ext(call.Method))
-		if !strings.Contains(verb, "get") && !strings.Contains(verb, "list") && call.Method != "storage.objects.insert" {
+		if !changesNothing(call) && call.Method != "storage.objects.insert" {
 			t.Errorf("called %v", call)
 		}
 		return gcesim.NoFault
@@ -168,7 +166,7 @@ func TestSecondUpChangesNothing(t *testing.T) {
 }
 
 func TestFiveThousandNodes(t *testing.T) {
-	p := newPagedProject(t, 500)
+	p := newProjectWith(t, gcesim.Options{Latency: time.Millisecond})
 	plan := newPlan(t, "scale", func(s *config.Spec) {
 		s.Nodes.Count, s.GCE.Private, s.Network.IPAliases = 5000, true, true
 		s.Network.NodeRange, s.Network.PodRange = "10.40.0.0/19", "10.64.0.0/11"
@@ -208,24 +206,6 @@ func TestWorkersReadProgramsButNotState(t *testing.T) {
 	wantError(t, err, "insufficient authentication scopes")
 }
 
-func TestDirectoryConfirmsOnlyItsOwnMachines(t *testing.T) {
-	p, plan := newProject(t), newPlan(t, "e2e")
-	must(t, errors.Join(p.up(plan), p.up(newPlan(t, "e2e-2"))))
-	directory, err := NewDirectory(p.ctx, nodeconfig.NodeConfig{ClusterID: plan.ID, Spec: plan.Spec},
-		p.options(gcesim.AccessToken(p.instances("e2e-master")[0]))...)
-	must(t, err)
-	worker := p.instances("e2e-minion")[0]
-	got, err := directory.Machine(p.ctx, worker.Name)
-	if err != nil || got.ID != fmt.Sprint(worker.Id) || got.Pool != config.DefaultPool || got.Address.String() != worker.NetworkInterfaces[0].NetworkIP {
-		t.Errorf("got %+v, %v", got, err)
-	}
-	for _, name := range []string{"e2e-2-master", "absent", "e2e-.*", ""} {
-		if _, err := directory.Machine(p.ctx, name); !errors.Is(err, fs.ErrNotExist) {
-			t.Errorf("%q: %v", name, err)
-		}
-	}
-}
-
 func TestCheckRefusesBeforeAnythingChanges(t *testing.T) {
 	large := strings.Repeat("x", 200<<10)
 	for want, change := range map[string]func(*config.Spec){
@@ -233,7 +213,7 @@ func TestCheckRefusesBeforeAnythingChanges(t *testing.T) {
 		"Unknown zone":               func(s *config.Spec) { s.GCE.Zone = "mars-north1-a" },
 		"KUBE_GCE_NODE_IMAGE":        func(s *config.Spec) { s.GCE.Node.Image = "absent" },
 		"one architecture":           func(s *config.Spec) { s.Nodes.MachineType = "t2a-standard-2" },
-		"it is for X86_64":           func(s *config.Spec) { s.Nodes.MachineType, s.Masters.MachineType = "t2a-standard-2", "t2a-standard-2" },
+		"it is for ARM64":            func(s *config.Spec) { s.GCE.Node.ImageFamily = "cos-arm64-129-lts" },
 		"shorten the extra metadata": func(s *config.Spec) { s.GCE.Node.Metadata = map[string]string{"a": large, "b": large, "c": large} },
 		"extra metadata user-data":   func(s *config.Spec) { s.GCE.Node.MetadataFiles = map[string]string{"user-data": "/absent"} },
 		"would displace the agent":   func(s *config.Spec) { s.GCE.Node.Metadata = map[string]string{"startup-script-url": "gs://x"} },

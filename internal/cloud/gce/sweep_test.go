@@ -58,16 +58,11 @@ func allMoments(t *testing.T) (moments []moment, held []string) {
 // until returns what the project should have held up to the moment's step.
 func (m moment) until(held []string) []string { return held[:min(m.step+1, len(held))] }
 
-func changes(m moment) bool {
-	verb := strings.ToLower(m.Method[strings.LastIndex(m.Method, "."):])
-	return !strings.Contains(verb, "get") && !strings.Contains(verb, "list") && verb != ".wait"
-}
-
 func TestEachCallInTurn(t *testing.T) {
 	moments, want := allMoments(t)
 	for _, target := range moments {
 		faults := []gcesim.Fault{gcesim.Unavailable, gcesim.LoseReply}
-		if changes(target) && strings.HasPrefix(target.Method, "compute.") {
+		if !changesNothing(target.Call) && strings.HasPrefix(target.Method, "compute.") {
 			faults = append(faults, gcesim.FailOperation)
 		}
 		for _, fault := range faults {
@@ -87,7 +82,7 @@ func TestEachCallInTurn(t *testing.T) {
 // TestInterruptedAtEachChange stops the driver just as Google accepts a change, and runs the command again.
 func TestInterruptedAtEachChange(t *testing.T) {
 	moments, want := allMoments(t)
-	for _, target := range slices.DeleteFunc(moments, func(m moment) bool { return !changes(m) }) {
+	for _, target := range slices.DeleteFunc(moments, func(m moment) bool { return changesNothing(m.Call) }) {
 		t.Run(fmt.Sprint(target), func(t *testing.T) {
 			t.Parallel()
 			p := newProject(t)

@@ -22,7 +22,7 @@ const (
 func (l *layout) validate() error {
 	problems := []error{l.validateSubnet()}
 	for _, pool := range l.spec.AllPools() {
-		problems = append(problems, l.validatePool(pool), checkMetadata(pool.Name, l.metadata(pool, nil)))
+		problems = append(problems, l.validatePool(pool), l.validateDisks(pool), checkMetadata(pool.Name, l.metadata(pool, nil)))
 	}
 	return errors.Join(problems...)
 }

@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/api/compute/v1"
 
+	"github.com/kube-up/kube-up/internal/base/gceseries"
 	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 	"github.com/kube-up/kube-up/pkg/config"
 	templates "github.com/kube-up/kube-up/templates/gce"
@@ -65,10 +66,20 @@ func (l *layout) image(pool config.Pool) string {
 	return path.Join("projects", settings.ImageProject, "global/images", cmp.Or(settings.Image, "family/"+settings.ImageFamily))
 }
 
+// bootDiskType lets a further pool of another series have its own default, since all pools share one setting.
+func (l *layout) bootDiskType(pool config.Pool) string {
+	given, series := l.settings(pool).DiskType, gceseries.Of(pool.MachineType)
+	isDefault := pool.Name != config.MasterPool && given == gceseries.Of(l.spec.Nodes.MachineType).BootDisk()
+	if isDefault && !series.Suits(given) {
+		return series.BootDisk()
+	}
+	return given
+}
+
 func (l *layout) disks(pool config.Pool) []*compute.AttachedDisk {
 	settings := l.settings(pool)
 	all := []*compute.AttachedDisk{{Boot: true, AutoDelete: true, InitializeParams: &compute.AttachedDiskInitializeParams{
-		SourceImage: l.image(pool), DiskType: settings.DiskType, DiskSizeGb: settings.DiskGB, Labels: l.labels(pool.Name),
+		SourceImage: l.image(pool), DiskType: l.bootDiskType(pool), DiskSizeGb: settings.DiskGB, Labels: l.labels(pool.Name),
 	}}}
 	for range settings.LocalSSDs {
 		all = append(all, &compute.AttachedDisk{
@@ -83,9 +94,13 @@ func natConfig(address string) *compute.AccessConfig {
 	return &compute.AccessConfig{Name: natName, Type: "ONE_TO_ONE_NAT", NatIP: address}
 }
 
+func (l *layout) hasExternalAddresses(pool config.Pool) bool {
+	return pool.Name == config.MasterPool || !l.spec.GCE.Private
+}
+
 func (l *layout) networkInterface(pool config.Pool) *compute.NetworkInterface {
 	nic := &compute.NetworkInterface{Network: l.network.link(), Subnetwork: l.subnet.link()}
-	if pool.Name == config.MasterPool || !l.spec.GCE.Private {
+	if l.hasExternalAddresses(pool) {
 		nic.AccessConfigs = []*compute.AccessConfig{natConfig("")}
 	}
 	if l.spec.Network.IPAliases {

@@ -19,7 +19,8 @@ import (
 )
 
 // Diagnose checks whether this host can run the cluster. It changes nothing, except that it may load kernel modules.
-func (p *Provider) Diagnose(spec config.Spec) []cloud.Finding {
+func (p *Provider) Diagnose(_ context.Context, plan cloud.Plan) []cloud.Finding {
+	spec := plan.Spec
 	v, err := p.dir.readInventory()
 	if err != nil {
 		v = &inventory{}

@@ -48,14 +48,7 @@ func unlessNoCluster(err error) error {
 
 // Check implements cloud.Provider.
 func (p *Provider) Check(ctx context.Context, plan cloud.Plan) error {
-	var problems []error
-	for _, finding := range p.Diagnose(plan.Spec) {
-		if !finding.OK {
-			problems = append(problems, fmt.Errorf("%s: %s; %s", finding.Name, finding.Detail, finding.Remedy))
-		} else if finding.Remedy != "" {
-			progress.Warnf(ctx, "%s: %s; %s", finding.Name, finding.Detail, finding.Remedy)
-		}
-	}
+	unfit := cloud.Verdict(ctx, p.Diagnose(ctx, plan))
 	v, err := p.dir.readInventory()
 	if errors.Is(err, errNoCluster) {
 		v, err = &inventory{}, nil
@@ -70,7 +63,7 @@ func (p *Provider) Check(ctx context.Context, plan cloud.Plan) error {
 			err = v.fill(plan.Spec, state)
 		}
 	}
-	return errors.Join(append(problems, err)...)
+	return errors.Join(unfit, err)
 }
 
 // Prepare implements cloud.Provider.

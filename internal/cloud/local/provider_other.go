@@ -19,7 +19,7 @@ const linuxRemedy = "run kube-up in a Linux VM, or use --provider gce"
 var errNotLinux = errors.New("local clusters need Linux; " + linuxRemedy)
 
 // Diagnose reports that this is not Linux.
-func (*Provider) Diagnose(config.Spec) []cloud.Finding {
+func (*Provider) Diagnose(context.Context, cloud.Plan) []cloud.Finding {
 	return []cloud.Finding{{Name: "Linux", Detail: "this is " + runtime.GOOS, Remedy: linuxRemedy}}
 }
 

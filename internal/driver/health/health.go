@@ -10,7 +10,10 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/pager"
 
 	"github.com/kube-up/kube-up/internal/cloud"
 	"github.com/kube-up/kube-up/internal/wire/agentapi"
@@ -152,4 +155,16 @@ func inTurn(ctx context.Context, checks ...func(context.Context) []Problem) []Pr
 		}
 	}
 	return nil
+}
+
+// eachListed reads a list page by page.
+func eachListed[List, Item runtime.Object](ctx context.Context, list func(context.Context, metav1.ListOptions) (List, error), options metav1.ListOptions, visit func(Item)) error {
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return list(ctx, options)
+	})
+	pages.PageBufferSize = 1
+	return pages.EachListItem(ctx, options, func(item runtime.Object) error {
+		visit(item.(Item))
+		return nil
+	})
 }

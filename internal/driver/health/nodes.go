@@ -36,13 +36,12 @@ func (c *Cluster) APIReady(ctx context.Context) []Problem {
 }
 
 func (c *Cluster) nodes(ctx context.Context) (problems []Problem) {
-	list, err := c.API.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	nodes := map[string]*corev1.Node{}
+	err := eachListed(ctx, c.API.CoreV1().Nodes().List, metav1.ListOptions{}, func(node *corev1.Node) {
+		nodes[node.Name] = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: node.Labels}, Spec: node.Spec, Status: corev1.NodeStatus{Conditions: node.Status.Conditions}}
+	})
 	if err != nil {
 		return apiProblem(err)
-	}
-	nodes := map[string]*corev1.Node{}
-	for i := range list.Items {
-		nodes[list.Items[i].Name] = &list.Items[i]
 	}
 	for _, machine := range c.watched() {
 		if problem := nodeProblem(nodes[machine.Name], machine, c.status(machine.Name).KubeletStarted); problem != nil {

@@ -12,12 +12,19 @@ import (
 	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 )
 
-func (c *Cluster) livePods(ctx context.Context) ([]corev1.Pod, error) {
-	list, err := c.API.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"})
-	if err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil }), nil
+// livePods keeps only what the checks read, since a large cluster's pods take hundreds of megabytes.
+func (c *Cluster) livePods(ctx context.Context) (pods []corev1.Pod, err error) {
+	live := metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"}
+	err = eachListed(ctx, c.API.CoreV1().Pods(metav1.NamespaceAll).List, live, func(pod *corev1.Pod) {
+		if _, static := pod.Annotations[corev1.MirrorPodAnnotationKey]; !static && pod.DeletionTimestamp == nil {
+			pods = append(pods, corev1.Pod{
+				ObjectMeta: metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace, Labels: pod.Labels, CreationTimestamp: pod.CreationTimestamp},
+				Spec:       corev1.PodSpec{NodeName: pod.Spec.NodeName, Containers: []corev1.Container{{Image: pod.Spec.Containers[0].Image}}},
+				Status:     corev1.PodStatus{Conditions: pod.Status.Conditions, ContainerStatuses: pod.Status.ContainerStatuses},
+			})
+		}
+	})
+	return pods, err
 }
 
 func (c *Cluster) bootOf(pod *corev1.Pod) time.Time {
@@ -26,8 +33,7 @@ func (c *Cluster) bootOf(pod *corev1.Pod) time.Time {
 
 // survived reports whether a pod is older than its machine's boot, so that its stored status says nothing of the present.
 func (c *Cluster) survived(pod *corev1.Pod) bool {
-	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	return !static && pod.CreationTimestamp.Time.Before(c.bootOf(pod)) && !slices.Contains(c.excused, pod.Spec.NodeName)
+	return pod.CreationTimestamp.Time.Before(c.bootOf(pod)) && !slices.Contains(c.excused, pod.Spec.NodeName)
 }
 
 // survivors checks that the kubelets have reported afresh on the pods that survived.

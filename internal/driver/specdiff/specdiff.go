@@ -14,6 +14,12 @@ import (
 // Change is one setting's old and new value, as JSON. An unset value is empty.
 type Change struct{ Setting, From, To string }
 
+// SparesMachines reports whether only machines that are made later take the change. A boot image may change, since
+// its family ends one day, and the cluster could then not grow.
+func (c Change) SparesMachines() bool {
+	return strings.HasPrefix(c.Setting, "gce.master.image") || strings.HasPrefix(c.Setting, "gce.node.image")
+}
+
 const hidden = "(secret)"
 
 // Changes lists what differs, by setting. Secret values are hidden.
@@ -108,6 +114,9 @@ func remedy(change Change, from, to config.Spec) string {
 			return ""
 		}
 	case "gce.keepNetwork", "gce.authorizedRanges", "gce.e2eFirewalls", "gce.cloudControllerManagerImage", "gce.alphaFeatures":
+		return ""
+	}
+	if change.SparesMachines() {
 		return ""
 	}
 	if strings.HasPrefix(setting, "network.") || strings.HasPrefix(setting, "gce.") {

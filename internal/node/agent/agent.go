@@ -52,6 +52,8 @@ type agent struct {
 	controlPlane *latch[*controlPlane]
 	// leaving is set from a driver's request that this master leave until the next config.
 	leaving atomic.Bool
+	// denial is set while the cloud denies this master's calls.
+	denial atomic.Pointer[agentapi.Problem]
 	// These limit a call to another master's agent, and the check of etcd's quorum.
 	masterLimit, quorumLimit patience.Limit
 

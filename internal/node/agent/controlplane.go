@@ -143,6 +143,7 @@ func (r *round) openCluster(ctx context.Context) error {
 		return err
 	}
 	go c.approveCertificates(ctx)
+	go r.awaitRights(ctx, c.directory)
 	go func() {
 		_ = retry(ctx, retryDelay, logError, func() error { return r.followOwnNode(ctx) })
 	}()

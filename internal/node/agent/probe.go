@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -86,7 +87,8 @@ func (a *agent) currentStatus(details bool) agentapi.Status {
 	if _, failure := a.containerd.state(); failure != nil {
 		status.Failure = failure
 	}
-	if status.Failure == nil {
+	// The cloud-controller-manager may fail for the same reason, and not say what to do.
+	if status.Failure = cmp.Or(status.Failure, a.denial.Load()); status.Failure == nil {
 		status.Failure = podFailure(pods, a.machine.Name)
 	}
 	return status

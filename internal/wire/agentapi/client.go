@@ -95,6 +95,13 @@ func newClient(dial Dialer, config *tls.Config) *Client {
 	}}}
 }
 
+// HangUpAfterCalls keeps no connection open. It comes before the first call.
+func (c *Client) HangUpAfterCalls() {
+	if transport, ok := c.http.Transport.(*http.Transport); ok {
+		transport.DisableKeepAlives = true
+	}
+}
+
 // Close drops the client's idle connections.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
 

@@ -10,7 +10,20 @@ volumeBindingMode: WaitForFirstConsumer
 provisioner: pd.csi.storage.gke.io
 allowVolumeExpansion: true
 parameters:
-  type: pd-balanced
+  type: {{ json .DiskType }}
+{{- range .OtherDiskTypes }}
+---
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata:
+  name: {{ json . }}
+reclaimPolicy: Delete
+volumeBindingMode: WaitForFirstConsumer
+provisioner: pd.csi.storage.gke.io
+allowVolumeExpansion: true
+parameters:
+  type: {{ json . }}
+{{- end }}
 {{- else }}
 provisioner: kube-up.dev/local
 {{- end }}

@@ -40,7 +40,7 @@ const (
 )
 
 //go:embed image
-var image embed.FS
+var bootImage embed.FS
 
 // Host is a simulator whose instances run.
 type Host struct {
@@ -82,7 +82,7 @@ func Start(init []string, cloudManager string) (*Host, error) {
 	if h.group, err = machine.EnterGroup(h.dir); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(os.CopyFS(h.dir, image), h.openNetwork()); err != nil {
+	if err := errors.Join(os.CopyFS(h.dir, bootImage), h.openNetwork()); err != nil {
 		return nil, err
 	}
 	if err := h.serve(cloudManager); err != nil {

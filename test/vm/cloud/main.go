@@ -43,6 +43,7 @@ func run() error {
 	if err != nil {
 		return err
 	}
+	sim.SetRoles(gcesim.Machines, "roles/editor")
 	key, err := metadata.NewKey()
 	if err != nil {
 		return err

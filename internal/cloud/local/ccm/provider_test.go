@@ -66,7 +66,7 @@ func TestRoutesFollowNodes(t *testing.T) {
 	p.SetInformers(w.caches)
 	w.startCaches()
 	_, pods, _ := net.ParseCIDR("10.64.0.0/14")
-	go routecontroller.New(p.routes, w.client, w.caches.Core().V1().Nodes(), "", []*net.IPNet{pods}).
+	go must(routecontroller.New(p.routes, w.client, w.caches.Core().V1().Nodes(), "", []*net.IPNet{pods})).
 		Run(t.Context(), time.Millisecond, controllermetrics.NewControllerManagerMetrics("test"))
 	awaitRoutes := func(want ...string) {
 		t.Helper()
