@@ -15,7 +15,7 @@ GO := GOGC=$(or $(GOGC),400) go
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=KUBE_UP_ISOLATED,KUBE_UP_SOURCES) env "PATH=$$PATH"
 FETCH = $(AS_ROOT) KUBE_UP_HOME=$(CURDIR)/bin/none KUBECONFIG=$(CURDIR)/bin/none/config bin/kube-up fetch
 
-.PHONY: build up down test test-unit test-race test-e2e test-extended test-long test-jobs test-versions test-shared precompile test-gce test-vm conformance soak release lint cross bench check-images
+.PHONY: build up down test test-unit test-race test-e2e test-extended test-long test-jobs test-versions test-shared precompile test-gce test-scale test-vm conformance soak release lint cross bench check-images
 
 build:
 	@hack/setup.sh go
@@ -91,7 +91,12 @@ test-shared: build
 
 test-gce: build
 	@hack/setup.sh host test
-	hack/test-tagged.sh extended '$(RUN)' ./test/gce/... ./internal/cloud/gce/...
+	hack/test-tagged.sh extended '$(RUN)' ./test/gce ./test/gce/local/... ./internal/cloud/gce/...
+
+# 50, 500 and 5,000 workers that are only records in the simulator.
+test-scale: build
+	@hack/setup.sh host test
+	GOFLAGS="$$(go env GOFLAGS) -v" hack/test-tagged.sh extended . ./test/gce/scale
 
 # ARGS='-help' lists the benchmark's flags.
 bench: build
@@ -110,7 +115,8 @@ conformance: IMAGES = $(if $(filter 1,$(STAND_INS)),bin/conformance-images.tar)
 conformance: build
 	@hack/setup.sh host
 	$(if $(IMAGES),hack/conformance-images.sh '$(KUBERNETES)' $(IMAGES))
-	$(IMAGES:%=hack/conformance-images.sh -serve %) bin/kube-up test --conformance --kubernetes '$(KUBERNETES)' $(IMAGES:%=--load %) $(ARGS)
+	$(IMAGES:%=hack/conformance-images.sh -serve %) bin/kube-up test --conformance --kubernetes '$(KUBERNETES)' \
+	  $(IMAGES:%=--load % --set KUBERNETES_REGISTRY_PULL_THROUGH_HOST=@MIRROR@) $(ARGS)
 
 # SEED changes the random moments.
 soak: build

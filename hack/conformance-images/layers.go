@@ -28,15 +28,16 @@ nobody:x:65534:
 `
 )
 
-// shell is BusyBox. Debian's lacks some applets, its nc has few options and its wget crashes on -T, so other programs fill in.
+// shell is BusyBox. Debian's lacks some applets, its nc has few options, its wget crashes on -T and its sh drops
+// variables such as data-1, so other programs fill in.
 func (b *builder) shell() *layer {
 	return b.shared("shell", func() *layer {
 		l := b.layer(nil, tree{
 			"etc/passwd": text(users), "etc/group": text(groups), "etc/nsswitch.conf": text("hosts: files dns\n"),
 			// BusyBox's wget tries once.
-			"etc/wgetrc": text("tries = 1\n"), "usr/bin/nc": symlink("nc.traditional"),
+			"etc/wgetrc": text("tries = 1\n"), "usr/bin/nc": symlink("nc.traditional"), "usr/bin/sh": symlink("bash"),
 			"tmp": folder(0o1777), "var/tmp": folder(0o1777), "root": folder(0o700), "var/run": symlink("../run"),
-		}, append(programs("busybox", `nc\.traditional`, "wget", "comm", "flock", "getent", "install", "ipcrm", "ipcs", "mountpoint", "nice",
+		}, append(programs("busybox", "bash", `nc\.traditional`, "wget", "comm", "flock", "getent", "install", "ipcrm", "ipcs", "mountpoint", "nice",
 			"nohup", "pgrep", "pkill", "printenv", "split"), "etc/services", "etc/protocols")...)
 		for _, name := range []string{"home", "mnt", "run", "usr/lib64", "usr/local/bin", "var/log"} {
 			l.files[name] = folder(0o755)
@@ -57,7 +58,7 @@ func (b *builder) shell() *layer {
 func (b *builder) networkTools() *layer {
 	return b.shared("network tools", func() *layer {
 		return b.layer(b.shell(), tree{"usr/bin/nc": symlink("nc.openbsd"), "usr/local/bin/iperf": symlink("../../bin/iperf"), "coredns": b.server("coredns")},
-			programs("bash", "curl", "dig", "host", "ip", "ipcmk", "iperf", `nc\.openbsd`, "nsenter", "nslookup", "ss", "tc")...)
+			programs("curl", "dig", "host", "ip", "ipcmk", "iperf", `nc\.openbsd`, "nsenter", "nslookup", "ss", "tc")...)
 	})
 }
 

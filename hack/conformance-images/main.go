@@ -22,7 +22,7 @@ import (
 
 const usage = `Usage:
   hack/conformance-images.sh [-e2e PROGRAM] VERSION OUT.tar   make an archive for kube-up load
-  hack/conformance-images.sh -serve ARCHIVE COMMAND...        run a command whose new clusters can pull its images
+  hack/conformance-images.sh -serve ARCHIVE COMMAND...        serve its images while a command runs; @MIRROR@ there is the URL
 `
 
 func main() {

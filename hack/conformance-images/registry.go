@@ -20,6 +20,9 @@ import (
 	"github.com/kube-up/kube-up/internal/base/archive"
 )
 
+// mirrorWord, in the command, stands for the registry's URL.
+const mirrorWord = "@MIRROR@"
+
 // serve runs a command beside a registry: some specs pull an image even when the node has it.
 func serve(archive string, command []string) error {
 	content, err := os.Open(archive)
@@ -38,10 +41,12 @@ func serve(archive string, command []string) error {
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
 	terminated, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
+	for i := range command {
+		command[i] = strings.ReplaceAll(command[i], mirrorWord, strings.Replace(server.URL, "127.0.0.1", "localhost", 1))
+	}
 	cmd := exec.CommandContext(terminated, command[0], command[1:]...)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	cmd.Env = append(cmd.Environ(), "KUBERNETES_REGISTRY_PULL_THROUGH_HOST="+strings.Replace(server.URL, "127.0.0.1", "localhost", 1))
 	return cmd.Run()
 }
 

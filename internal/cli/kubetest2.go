@@ -16,6 +16,8 @@ import (
 	"github.com/kube-up/kube-up/internal/harness/kubetest2"
 	"github.com/kube-up/kube-up/internal/harness/legacy"
 	"github.com/kube-up/kube-up/internal/harness/testrun"
+	"github.com/kube-up/kube-up/internal/parse/envfile"
+	"github.com/kube-up/kube-up/internal/parse/userfile"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
@@ -90,6 +92,7 @@ func (d *deployer) prepare(ctx context.Context, args []string) (plan testrun.Pla
 	if d.job, err = d.flags.Run(); err != nil {
 		return plan, usagef("%w", err)
 	}
+	d.flags.FromFile, d.flags.FromSet = d.envFilePairs(), d.settings.set
 	if release, _ := d.flags.Release(); release != "" {
 		if err := components.CheckRelease(release); err != nil {
 			return plan, usagef("--kubernetes-version: %w", err)
@@ -120,6 +123,20 @@ func (d *deployer) prepare(ctx context.Context, args []string) (plan testrun.Pla
 		return plan, obstacles
 	}
 	return plan, d.chooseKubernetes(ctx, identity.Provider)
+}
+
+// envFilePairs leaves it to the settings to report a file's mistakes.
+func (d *deployer) envFilePairs() (pairs []string) {
+	if d.settings.envFile == "" {
+		return nil
+	}
+	data, _ := d.settings.files.ReadFile(d.settings.envFile)
+	text, _ := userfile.Text(data)
+	variables, _ := envfile.Parse(text)
+	for _, variable := range variables {
+		pairs = append(pairs, variable.Name+"="+variable.Value)
+	}
+	return pairs
 }
 
 // adoptSettings lays what the deployer's flags say over the other settings, and returns the cluster's identity.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kube-up/kube-up/internal/base/kubeversion"
 	"github.com/kube-up/kube-up/internal/driver"
+	"github.com/kube-up/kube-up/internal/driver/components"
 	"github.com/kube-up/kube-up/internal/parse/userfile"
 	"github.com/kube-up/kube-up/pkg/addons"
 	"github.com/kube-up/kube-up/pkg/config"
@@ -66,7 +67,7 @@ func (f *settingFlags) override(spec *config.Spec) {
 		"project":    func() { spec.GCE.Project = f.project },
 		"nodes":      func() { spec.Nodes.Count = f.nodes },
 		"masters":    func() { spec.Masters.Count = f.masters },
-		"kubernetes": func() { spec.Kubernetes = f.kubernetes },
+		"kubernetes": func() { spec.Kubernetes = components.ShortMarker(f.kubernetes) },
 		"addons": func() {
 			spec.Addons.Dirs = slices.DeleteFunc(slices.Clone(f.addons), func(dir string) bool { return dir == "" })
 		},

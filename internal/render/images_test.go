@@ -17,7 +17,7 @@ var imageField = regexp.MustCompile(`\bimage"?: *"?([^\s",}]+)`)
 
 // renderedImages returns what a master on GCE and all addons pull.
 func renderedImages(t *testing.T, minor int) (images []string) {
-	input := inputFor(t, config.MasterPool, "{provider: gce, konnectivity: {enabled: true}, kubeProxy: {runAs: daemonset}, addons: {enabled: {metrics-server: true}}}")
+	input := inputFor(t, config.MasterPool, "{provider: gce, konnectivity: {enabled: true}, kubeProxy: {runAs: daemonset}, addons: {enabled: {metrics-server: true, nodelocaldns: true}}}")
 	input.Config.KubernetesVersion = fmt.Sprintf("1.%d.0-alpha.1", minor)
 	for _, addon := range addons.Catalogue() {
 		input.Config.Spec.Addons.Enabled[addon.Name] = true

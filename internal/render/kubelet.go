@@ -81,7 +81,15 @@ func (r *renderer) kubeletFlags() flags.List {
 		flags.Layer{Setting: poolSetting(r.spec, pool) + ".kubeletArgs", Words: pool.KubeletArgs})
 }
 
-// moveToConfig turns the flags that the kubelet calls deprecated into fields of its config, and returns the others.
+// plainFields maps the deprecated flags that legacy settings give, and that are numbers or switches, to their fields.
+func plainFields() map[string]string {
+	return map[string]string{
+		"kernel-memcg-notification": "kernelMemcgNotification", "max-pods": "maxPods",
+		"rotate-certificates": "rotateCertificates", "serialize-image-pulls": "serializeImagePulls",
+	}
+}
+
+// moveToConfig turns the flags that kube-up gives, and that the kubelet calls deprecated, into fields of its config, and returns the others.
 // They are merged as flags first, because users give them as flags too, and a flag beats a field.
 func moveToConfig(commandLine flags.List, fields map[string]any) flags.List {
 	return slices.DeleteFunc(commandLine, func(flag flags.Flag) bool {
@@ -97,7 +105,16 @@ func moveToConfig(commandLine flags.List, fields map[string]any) flags.List {
 			}
 			fields["registerWithTaints"] = taints
 		default:
-			return false
+			// Another spelling stays a flag, which the kubelet reads or refuses. In the config, 0 would mean the default.
+			var value any
+			field := plainFields()[flag.Name]
+			if field == "" || json.Unmarshal([]byte(flag.Value), &value) != nil || value == 0.0 {
+				return false
+			}
+			if _, isSwitch := value.(bool); isSwitch == (field == "maxPods") {
+				return false
+			}
+			fields[field] = value
 		}
 		return true
 	})

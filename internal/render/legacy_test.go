@@ -110,13 +110,22 @@ func (c recordedCase) check(t *testing.T, sources config.Sources) {
 
 func (c recordedCase) checkFlags(t *testing.T, out Output) {
 	given := map[string]flags.List{kubeletName: flags.Parse(out.Kubelet.Args[1:])}
-	// The bash gave the taints as a flag, which the kubelet has since deprecated.
+	// The bash gave the taints and some other fields as flags, which the kubelet has since deprecated.
 	var kubelet struct {
 		RegisterWithTaints []struct{ Key, Value, Effect string }
 	}
 	must(t, yaml.Unmarshal(content(out, kubeletConfigPath), &kubelet))
 	for _, taint := range kubelet.RegisterWithTaints {
 		given[kubeletName] = append(given[kubeletName], flags.Flag{Name: "register-with-taints", Value: taint.Key + "=" + taint.Value + ":" + taint.Effect})
+	}
+	var fields map[string]any
+	must(t, yaml.Unmarshal(content(out, kubeletConfigPath), &fields))
+	for name, field := range plainFields() {
+		if _, asFlag := given[kubeletName].Get(name); asFlag {
+			t.Errorf("the kubelet has the deprecated flag --%s", name)
+		} else if value, set := fields[field]; set {
+			given[kubeletName] = append(given[kubeletName], flags.Flag{Name: name, Value: fmt.Sprint(value)})
+		}
 	}
 	for name, pod := range staticPods(t, out) {
 		given[name] = podFlags(pod)

@@ -6,6 +6,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/kube-up/kube-up/internal/base/kubeversion"
 )
 
 func (t *translator) translateAPIServer() {
@@ -120,10 +124,12 @@ func (t *translator) translateEtcd() {
 		etcd.Events = false
 		t.notes.honour(servers.name, "the API server uses this store; the masters' own etcd runs unused, and backups hold none of your objects")
 	}
-	if image := t.get("ETCD_IMAGE"); strings.HasPrefix(strings.TrimPrefix(image.text, "v"), "3.6.") {
-		t.notes.ignore(image.name, "kube-up runs its own pinned release of etcd 3.6")
+	// The first release ran 3.6, and settings that it took must stay valid.
+	image, pinned := t.get("ETCD_IMAGE"), version.MustParse(kubeversion.EtcdVersion)
+	if asked, err := version.ParseGeneric(image.text); err == nil && asked.Major() == 3 && asked.Minor() >= 6 && asked.Minor() <= pinned.Minor() {
+		t.notes.ignore(image.name, "a new cluster runs kube-up's own etcd, "+kubeversion.EtcdVersion)
 	} else if image.isSet() {
-		t.refuse(image, "kube-up runs etcd 3.6 and cannot run %s; unset it", image.text)
+		t.refuse(image, "kube-up runs etcd %s and cannot run %s; unset it", kubeversion.EtcdVersion, image.text)
 	}
 }
 

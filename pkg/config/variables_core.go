@@ -100,7 +100,7 @@ func apiServerVariables() []variable {
 		core("ETCD_QUOTA_BACKEND_BYTES", "etcd's `--quota-backend-bytes`; 4 GiB with a profile"),
 		core("ETCD_PROGRESS_NOTIFY_INTERVAL", "etcd's `--watch-progress-notify-interval`").is("5s"),
 		core("ETCD_LIVENESS_PROBE_INITIAL_DELAY_SEC", "Seconds before etcd's first liveness probe").inTests("45"),
-		core("ETCD_IMAGE", "A tag outside etcd 3.6, which kube-up runs, is refused").fixed(testProfile).alias("TEST_ETCD_IMAGE", testProfile),
+		core("ETCD_IMAGE", "Masters run the pinned etcd. A tag before 3.6, or of a later minor version than that, is refused").fixed(testProfile).alias("TEST_ETCD_IMAGE", testProfile),
 	}
 }
 

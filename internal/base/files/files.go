@@ -115,7 +115,7 @@ func Lock(ctx context.Context, path string) (unlock func(), err error) {
 	for {
 		lock := flock.New(path)
 		if held, _ := lock.TryLock(); !held {
-			progress.Waitf(ctx, "another kube-up, which holds %s", path)
+			progress.Waitf(ctx, "other work of kube-up, which holds %s", path)
 			if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
 				return nil, fmt.Errorf("locking %s: %w", path, err)
 			}

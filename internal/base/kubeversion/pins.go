@@ -9,6 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 )
 
+// EtcdVersion is the pinned etcd. It stands here because the settings are checked against it.
+const EtcdVersion = "3.7.4"
+
 // Pin is the release that stands for a minor version.
 type Pin struct {
 	Version string

@@ -4,12 +4,13 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/kube-up/kube-up/internal/base/kubeversion"
 	"github.com/kube-up/kube-up/pkg/config"
 )
 
-// The pinned versions; Kubernetes' are in package kubeversion. After an edit, run recipes/update.sh, which reads these lines.
+// The pinned versions; Kubernetes' and etcd's are in package kubeversion. After an edit, run recipes/update.sh, which reads these lines.
 const (
-	etcdVersion            = "3.7.4"
+	etcdVersion            = kubeversion.EtcdVersion
 	containerdVersion      = "2.3.7"
 	runcVersion            = "1.4.4"
 	runcOnConda            = "1.4.1"

@@ -105,7 +105,7 @@ func (r *rig) run(ctx context.Context, retryFailed bool, orders ...string) error
 	for _, order := range orders {
 		check(r.T, os.WriteFile(filepath.Join(r.notes, order), nil, 0o644))
 	}
-	return r.Run(progress.WithListener(ctx, func(event progress.Event) {
+	return r.Runner.Run(progress.WithListener(ctx, func(event progress.Event) {
 		if r.events = append(r.events, event.Step+": "+event.Message); r.onEvent != nil {
 			r.onEvent(event.Message)
 		}
@@ -203,7 +203,7 @@ func testStreaming(r *rig) {
 	r.Exec = func(ctx context.Context, args []string, output io.Writer) error {
 		return errors.Join(execInGroup(ctx, args, output), os.Remove(r.Suite.path("report.json")))
 	}
-	for _, r.Parallel = range []int{1, 2} {
+	for _, r.Runner.Parallel = range []int{1, 2} {
 		check(r.T, r.begin(wholeSuite).run(r.Context(), false, "rolls.skip", "back.fail", "scales.panic", "before-each.fail"))
 		r.wantSummary(rolls+": rolls needs a cloud", "Failed:\n", "0 passed, 4 failed, 1 skipped")
 		wantError(r.T, r.Record.Verdict(), "4 of 6 specs failed")

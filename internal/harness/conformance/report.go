@@ -79,9 +79,10 @@ func (r *Record) Summarize(out io.Writer) {
 		if found.kind == kindPassed && len(found.earlier) == 0 {
 			continue
 		}
-		if found.kind == kindPassed {
+		switch found.kind {
+		case kindPassed:
 			retried++
-		} else if found.kind == kindSkipped {
+		case kindSkipped:
 			line += ": " + firstLine(found.last.Message)
 		}
 		_, _ = fmt.Fprintf(&lists[found.kind], "  %s\n", line)

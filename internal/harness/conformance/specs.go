@@ -151,7 +151,8 @@ func (s Suite) List(ctx context.Context, selection Selection) (Listing, error) {
 
 // complaint is the start of a program's last words, without the list of flags that follows them.
 func complaint(output string) string {
-	lines := strings.Split(strings.TrimSpace(output), "\n")
+	// ginkgo colours its complaints about flags before it has read --no-color.
+	lines := strings.Split(strings.TrimSpace(regexp.MustCompile("\x1b\\[[0-9;]*m").ReplaceAllString(output, "")), "\n")
 	if at := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, "flag") }); at >= 0 {
 		return strings.TrimSpace(lines[at])
 	}

@@ -60,6 +60,21 @@ func (f *Flags) Warnings(loaded config.Loaded, testerArgs []string) (lines []str
 		}
 		add(idle, "only a build needs it")
 	}
+	if !f.Up {
+		unused := f.given("from")
+		if !f.Build {
+			unused = f.given("from", "kubernetes-version")
+		}
+		add(unused, "only --up needs it")
+	}
+	for _, pair := range variableFlags() {
+		if flag := f.set.Lookup(pair[0]); flag.Changed && flag.Value.String() != "" && f.values()[pair[1]] != strings.TrimSpace(flag.Value.String()) {
+			add(f.given(pair[0]), pair[1]+" is given too, and wins")
+		}
+	}
+	if name, _ := f.Release(); f.Up && !f.Build && name == "" && !f.set.Changed("kubernetes") && loaded.Script["KUBERNETES_RELEASE"] != "" {
+		add([]string{"KUBERNETES_RELEASE"}, "in the environment it steers only the cluster/ scripts; give --kubernetes-version")
+	}
 	var idle []string
 	for _, name := range f.envNames() {
 		_, steersScripts := loaded.Script[name]

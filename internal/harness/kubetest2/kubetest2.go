@@ -21,6 +21,8 @@ type Flags struct {
 	Build, Up, Down  bool
 	Test             string
 	OverwriteLogsDir bool
+	// FromFile and FromSet are the NAME=value pairs of kube-up's own --env-file and --set, which are as deliberate as --env.
+	FromFile, FromSet []string
 
 	repoRoot, release, targetBuildArch     string
 	artifacts, runDir, runID               string

@@ -67,7 +67,7 @@ func (f *Flags) envNames() (names []string) {
 
 func (f *Flags) values() map[string]string {
 	values := map[string]string{}
-	for _, pair := range f.Variables() {
+	for _, pair := range slices.Concat(f.FromFile, f.Variables(), f.FromSet) {
 		name, value, _ := strings.Cut(pair, "=")
 		values[strings.TrimSpace(name)] = strings.TrimSpace(value)
 	}

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/validation/path"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -102,7 +102,7 @@ func check(fields map[string]any) []error {
 	if version := object.GetAPIVersion(); version != "" && object.GroupVersionKind().Version == "" {
 		problems = append(problems, fmt.Errorf("apiVersion %q must read VERSION or GROUP/VERSION", version))
 	}
-	for _, reason := range path.IsValidPathSegmentName(object.GetName()) {
+	for _, reason := range content.IsPathSegmentName(object.GetName()) {
 		problems = append(problems, fmt.Errorf("metadata.name %s", reason))
 	}
 	if namespace, _, _ := unstructured.NestedFieldNoCopy(fields, "metadata", "namespace"); namespace != nil {

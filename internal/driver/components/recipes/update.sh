@@ -6,8 +6,8 @@ recipes=$(cd "$(dirname "$0")" && pwd)
 project=$recipes/../../../..
 export GOWORK=off GOOS=linux CGO_ENABLED=0
 
-# pinned NAME prints the catalogue's constant NAMEVersion, as a module's version.
-pinned() { sed -n "s/^[[:space:]]*$1Version *= \"\(.*\)\"$/v\1/p" "$recipes/../catalogue.go" | grep .; }
+# pinned NAME prints the constant NAMEVersion, as a module's version.
+pinned() { sed -n "s/^.*[[:space:]]$1Version *= \"\(.*\)\"$/v\1/p" "$recipes/../catalogue.go" "$project/internal/base/kubeversion/pins.go" | grep .; }
 
 # update RECIPE HELD MODULE@VERSION... -- PACKAGE... starts from the project's own go.mod. A module that a program would
 # raise is held at the project's version if it matches the regular expression HELD, so that both share Go's build cache.
@@ -62,7 +62,7 @@ for name in "$@"; do
   core)
     update core '^$' \
       github.com/containerd/containerd/v2@"$(pinned containerd)" github.com/coredns/coredns@"$(pinned coredns)" \
-      go.etcd.io/etcd/{server,etcdutl}/v3@"$(pinned etcd)" github.com/containernetworking/plugins@"$(pinned cni)" -- \
+      go.etcd.io/etcd/{server,etcdutl}/v3@"$(pinned Etcd)" github.com/containernetworking/plugins@"$(pinned cni)" -- \
       ./containerd ./coredns github.com/containerd/containerd/v2/cmd/{containerd-shim-runc-v2,ctr} \
       go.etcd.io/etcd/{server,etcdutl}/v3 k8s.io/component-base/logs/kube-log-runner \
       github.com/containernetworking/plugins/plugins/{main/ptp,main/loopback,ipam/host-local,meta/portmap}
