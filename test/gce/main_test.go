@@ -99,6 +99,7 @@ func prepare() ([]string, error) {
 	}
 	// The cache is that of local clusters, which the other tests have filled.
 	options, err := components.OptionsFromEnv(components.ForThisHost)
+	options.StaticLogRunner = true
 	if err == nil {
 		err = os.Setenv("KUBE_UP_BINARY", binary)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/kube-up/kube-up/internal/base/elfhead"
 	"github.com/kube-up/kube-up/internal/base/kubeversion"
 	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/internal/cloud"
@@ -69,17 +70,28 @@ func Obtain(ctx context.Context, options Options, spec config.Spec) (Set, error)
 		}
 		wanted = append(wanted, release)
 	}
-	for _, batch := range [][]component{wanted, {logRunner()}} {
+	for i, batch := range [][]component{wanted, {logRunner()}} {
 		blobs, err := f.obtain(ctx, slices.DeleteFunc(batch, chosen.covers))
 		if err != nil {
 			return Set{}, err
 		}
 		chosen.add(blobs)
+		if i == 0 {
+			f.dropUnfitLogRunner(chosen)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(chosen)) {
 		set.Programs = append(set.Programs, f.cache.program(chosen[name]))
 	}
 	return set, nil
+}
+
+// dropUnfitLogRunner has one compiled in place of conda-forge's, which is linked dynamically.
+func (f *fetcher) dropUnfitLogRunner(chosen selection) {
+	name := logRunner().name
+	if head, err := elfhead.Read(f.cache.program(chosen[name]).Path); err == nil && head.Interpreter != "" && f.options.StaticLogRunner && f.options.Extra[name] == "" {
+		delete(chosen, name)
+	}
 }
 
 // selection holds the first blob that was offered for each program name.

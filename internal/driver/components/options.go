@@ -45,6 +45,8 @@ type Options struct {
 	OwnBuild Set
 	// Default, a full version, takes the place of the default Kubernetes.
 	Default string
+	// StaticLogRunner is for a cloud, whose cloud-controller-manager has an image with no C library.
+	StaticLogRunner bool
 }
 
 // The places that programs can be for.
@@ -55,7 +57,7 @@ const (
 
 // OptionsFromEnv reads the environment variables that docs/components.md lists. Arch is this host's, or amd64 for a cloud.
 func OptionsFromEnv(forThisHost bool) (Options, error) {
-	options := Options{Arch: "amd64"}
+	options := Options{Arch: "amd64", StaticLogRunner: !forThisHost}
 	if forThisHost {
 		options.Arch = runtime.GOARCH
 	}

@@ -40,6 +40,7 @@ func TestMain(m *testing.M) {
 	}
 	spec := config.Default()
 	options, err := components.OptionsFromEnv(components.ForThisHost)
+	options.StaticLogRunner = true
 	if err = errors.Join(err, spec.Resolve()); err == nil {
 		_, err = components.Obtain(context.Background(), options, spec)
 	}
