@@ -15,7 +15,7 @@ GO := GOGC=$(or $(GOGC),400) go
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=KUBE_UP_ISOLATED,KUBE_UP_SOURCES) env "PATH=$$PATH"
 FETCH = $(AS_ROOT) KUBE_UP_HOME=$(CURDIR)/bin/none KUBECONFIG=$(CURDIR)/bin/none/config bin/kube-up fetch
 
-.PHONY: build up down test test-unit test-race test-e2e test-extended test-long test-jobs test-versions test-shared precompile test-gce test-scale test-vm conformance soak release lint cross bench check-images
+.PHONY: build up down test test-unit test-race test-e2e test-extended test-long test-jobs test-versions test-shared precompile released test-gce test-scale test-vm conformance soak release lint cross bench check-images
 
 build:
 	@hack/setup.sh go
@@ -57,8 +57,12 @@ test-extended: build
 	@hack/setup.sh host test extended deb
 	LEAVE_OUT='TestLong.*' hack/test-tagged.sh extended '$(RUN)'
 
+# The released kube-up and its programs share no library with today's, so compiling them is too long for CI.
+released: build
+	$(subst bin/kube-up,"$$(hack/build-released.sh)",$(FETCH))
+
 # What CI has no time for. Run it, and make test-race, before a release.
-test-long: build
+test-long: released
 	@hack/setup.sh host test
 	hack/test-tagged.sh extended '$(if $(filter .,$(RUN)),^TestLong,$(RUN))' ./test/operate ./test/gce ./test/apps
 	$(if $(filter .,$(RUN)),$(MAKE) test-jobs)
@@ -89,7 +93,7 @@ test-shared: build
 	@hack/setup.sh host test
 	LEAVE_OUT='TestLong.*' hack/test-tagged.sh shared '$(RUN)'
 
-test-gce: build
+test-gce: released
 	@hack/setup.sh host test
 	hack/test-tagged.sh extended '$(RUN)' ./test/gce ./test/gce/local/... ./internal/cloud/gce/...
 

@@ -22,7 +22,6 @@ import (
 	"github.com/kube-up/kube-up/pkg/config"
 	"github.com/kube-up/kube-up/test/gcesim"
 	"github.com/kube-up/kube-up/test/gcesim/vms"
-	"github.com/kube-up/kube-up/test/harness"
 )
 
 // TestMain fetches and builds what the tests need, and then runs them where they can reach nothing.
@@ -93,10 +92,6 @@ func prepare() ([]string, error) {
 	if err := build("ccm", controllers); err != nil {
 		return nil, err
 	}
-	released, err := harness.BuildReleased()
-	if err != nil {
-		return nil, err
-	}
 	// The cache is that of local clusters, which the other tests have filled.
 	options, err := components.OptionsFromEnv(components.ForThisHost)
 	options.StaticLogRunner = true
@@ -110,16 +105,13 @@ func prepare() ([]string, error) {
 			_, err = components.Obtain(context.Background(), options, spec)
 		}
 	}
-	return []string{"KUBE_UP_CACHE=" + options.CacheDir, controllersVariable + "=" + controllers, releasedVariable + "=" + released}, err
+	return []string{"KUBE_UP_CACHE=" + options.CacheDir, controllersVariable + "=" + controllers}, err
 }
 
 // oldKubernetes is what the upgrade starts from.
 const oldKubernetes = "1.33.4"
 
-const (
-	controllersVariable = "GCE_CLOUD_CONTROLLER_MANAGER"
-	releasedVariable    = "RELEASED_KUBE_UP"
-)
+const controllersVariable = "GCE_CLOUD_CONTROLLER_MANAGER"
 
 // build leaves a program alone if it is up to date.
 func build(dir, output string) error {

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/kube-up/kube-up/test/gcesim"
+	"github.com/kube-up/kube-up/test/harness"
 )
 
 // TestLongReleasedCluster uses a private cluster, whose worker is reached through the master's agent.
@@ -32,7 +33,10 @@ func TestLongReleasedCluster(t *testing.T) {
 	}
 	runSteps(t,
 		step{"the release makes it", func(t *testing.T) {
-			t.Setenv("KUBE_UP_BINARY", os.Getenv(releasedVariable))
+			// There is no network here, so make released has built it.
+			released, err := harness.BuildReleased()
+			must(t, err)
+			t.Setenv("KUBE_UP_BINARY", released)
 			c.run(t, "up", "--nodes", "1")
 			c.deploy(t)
 			// down cannot trace the address of a balancer that has no other part yet.

@@ -94,7 +94,7 @@ func keepWriting(t *testing.T, c *harness.Cluster) (check func()) {
 	}
 }
 
-func TestReleasedClusterGetsTodaysAgents(t *testing.T) { replaceReleasedAgents(t, 1) }
+func TestLongReleasedClusterGetsTodaysAgents(t *testing.T) { replaceReleasedAgents(t, 1) }
 
 func TestLongReleasedMastersKeepTheAPIUp(t *testing.T) { replaceReleasedAgents(t, 3) }
 
