@@ -17,7 +17,7 @@ const (
 	cniVersion             = "1.10.0"
 	corednsVersion         = "1.15.0"
 	logRunnerVersion       = "0.37.2"
-	metricsServerVersion   = "0.8.1"
+	metricsServerVersion   = "0.9.0"
 	konnectivityVersion    = "0.36.0"
 	networkPoliciesVersion = "0.8.0"
 )
