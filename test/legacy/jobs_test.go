@@ -32,7 +32,8 @@ func TestEveryJobIsAcceptedOrRefusedByName(t *testing.T) {
 	}
 }
 
-// TestJobs runs the repository's own scripts with real jobs' settings, scaled down.
+// TestJobs runs the repository's own scripts with real jobs' settings, scaled down. The jobs take turns: together
+// they would not come up within the scripts' five minutes on two slow cores.
 func TestJobs(t *testing.T) {
 	t.Parallel()
 	scripts, err := filepath.Abs("../../cluster")
@@ -48,7 +49,6 @@ func TestJobs(t *testing.T) {
 		{"ci-kubernetes-e2e-gce-network-policies", "", "kubernetes", "2", checkNetworkPolicies},
 	} {
 		t.Run(job.file, func(t *testing.T) {
-			t.Parallel()
 			file := shareddata.Glob(t, "jobs/"+job.file+".env")[0]
 			e := scriptEnv(t, "KUBE_CONFIG_FILE="+job.profile, "KUBE_UP_BINARY="+harness.Binary(t))
 			script := func(name string) harness.Result {
