@@ -30,6 +30,7 @@ type values struct {
 	Tunnels          []tunnel
 	DNS              dnsValues
 	MetricsServer    ServingKeys
+	MetricsReadyPath string
 }
 
 // tunnel is one container of the konnectivity agent. Each master has its own, since the API's endpoint leads all
@@ -77,6 +78,7 @@ func newValues(spec config.Spec, env Environment) (values, error) {
 		Tunnels:          newTunnels(env.Masters),
 		DNS:              dns,
 		MetricsServer:    env.MetricsServer,
+		MetricsReadyPath: metricsReadyPath(spec.FeatureGates),
 	}
 	if v.GCE {
 		v.DiskType, v.OtherDiskTypes = diskTypes(spec)
@@ -88,6 +90,14 @@ func newValues(spec config.Spec, env Environment) (values, error) {
 		v.Endpoint = env.Masters[0].String()
 	}
 	return v, errors.Join(err, v.checkComplete(spec))
+}
+
+// metricsReadyPath does not wait for pods' metrics under a gate with which the kubelet may report none.
+func metricsReadyPath(gates map[string]bool) string {
+	if on, given := gates["PodAndContainerStatsFromCRI"]; on || !given && gates["AllAlpha"] {
+		return "/readyz?exclude=metric-storage-ready"
+	}
+	return "/readyz"
 }
 
 // machineRange follows the masters where GCE put them outside the setting: into an automatic network's own subnet, or

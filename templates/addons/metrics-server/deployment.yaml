@@ -58,7 +58,7 @@ spec:
           resources:
             requests: {cpu: 50m, memory: 100Mi}
           readinessProbe:
-            httpGet: {path: /readyz, port: https, scheme: HTTPS}
+            httpGet: {path: {{ json .MetricsReadyPath }}, port: https, scheme: HTTPS}
             periodSeconds: 1
             timeoutSeconds: 3
             failureThreshold: 15
