@@ -165,7 +165,7 @@ func TestOptionsFromEnv(t *testing.T) {
 		}
 	}
 	setenv("HOME", home, "KUBE_UP_SOURCES", " Go, conda,go,", "KUBE_UP_MIRROR", "http://127.0.0.1/m/", "KUBE_UP_EXTRA_PROGRAMS", "a=/x=y,")
-	want := Options{home + "/.cache/kube-up", []string{"go", "conda"}, "amd64", "http://127.0.0.1/m", "", map[string]string{"a": "/x=y"}, Set{}, ""}
+	want := Options{home + "/.cache/kube-up", []string{"go", "conda"}, "amd64", "http://127.0.0.1/m", "", map[string]string{"a": "/x=y"}, Set{}, "", true}
 	if got, err := OptionsFromEnv(ForACloud); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, err)
 	}
