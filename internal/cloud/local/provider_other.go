@@ -11,7 +11,6 @@ import (
 	"runtime"
 
 	"github.com/kube-up/kube-up/internal/cloud"
-	"github.com/kube-up/kube-up/pkg/config"
 )
 
 const linuxRemedy = "run kube-up in a Linux VM, or use --provider gce"
