@@ -1,6 +1,10 @@
 # Every target installs what it lacks, through hack/setup.sh.
 export CGO_ENABLED := 0
 export PATH := $(CURDIR)/bin/tools/bin:$(PATH):/usr/local/go/bin:/usr/sbin:/sbin
+# These make a cold build shorter; goflags.go, beside the file, says how.
+export GOFLAGS := $(shell env "PATH=$(PATH)" go env GOFLAGS 2>/dev/null) $(shell cat internal/driver/components/goflags.txt)
+# The release is a peer, so it and its programs are compiled as they were released.
+AS_RELEASED := export GOFLAGS="$$GOFLAGS -gcflags=all=";
 
 # ARGS goes to kube-up, as in: make up ARGS='--nodes 3'
 ARGS ?=
@@ -59,7 +63,7 @@ test-extended: build
 
 # The released kube-up and its programs share no library with today's, so compiling them is too long for CI.
 released: build
-	$(subst bin/kube-up,"$$(hack/build-released.sh)",$(FETCH))
+	$(AS_RELEASED) $(subst bin/kube-up,"$$(hack/build-released.sh)",$(FETCH))
 
 # What CI has no time for. Run it, and make test-race, before a release.
 test-long: released
@@ -113,7 +117,7 @@ bench: RELEASED ?= 1
 bench: build
 	@hack/setup.sh host bench disks
 	@$(GO) build -ldflags=-s -o bin/ ./hack/bench ./test/workload
-	@$(AS_ROOT) bin/bench $(if $(RELEASED),-released "$$(hack/build-released.sh)") $(ARGS)
+	@$(AS_RELEASED) $(AS_ROOT) bin/bench $(if $(RELEASED),-released "$$(hack/build-released.sh)") $(ARGS)
 
 # PARTS is any of local, rootless, container and gce; the default is all.
 test-vm: build

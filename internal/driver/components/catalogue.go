@@ -76,6 +76,8 @@ type build struct {
 	cLibraries []string
 	// lastResort is for a build so long that every other source goes first, whatever their order.
 	lastResort bool
+	// inlined is for programs whose speed matters more than that of their build.
+	inlined bool
 }
 
 // catalogue lists all that machines may need besides Kubernetes and kube-up.

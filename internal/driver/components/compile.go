@@ -136,7 +136,6 @@ func (s compiler) fetch(ctx context.Context, w *workspace, batch []component) ([
 // outputName is what go build calls a main package's program.
 func outputName(pkg string) string { return path.Base(strings.TrimSuffix(pkg, "/v3")) }
 
-// compile uses the compiler flags of a plain go build, so that it shares the build cache with kube-up's own build.
 func (s compiler) compile(ctx context.Context, w *workspace, goTool, out string, batch []component) error {
 	dir, err := writeRecipe(w.cache, batch[0].build.recipe)
 	if err != nil {
@@ -160,7 +159,7 @@ func (s compiler) compile(ctx context.Context, w *workspace, goTool, out string,
 			ldflags += " -X " + stamp
 		}
 	}
-	flags := []string{"-mod=readonly", "-buildvcs=false", "-tags=" + tags}
+	flags := append([]string{"-mod=readonly", "-buildvcs=false", "-tags=" + tags}, batch[0].build.gcflags(ownBuildSettings())...)
 	output := []string{"-ldflags=" + ldflags, "-o", out + "/"}
 	commands := [][]string{slices.Concat([]string{"build", "-v"}, flags, output, packages)}
 	if tests != nil {

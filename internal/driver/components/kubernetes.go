@@ -68,7 +68,7 @@ func kubernetesBuild(version string, programs []string, cpuSeconds int) *build {
 	if !pinned {
 		return nil
 	}
-	b := &build{recipe: fmt.Sprintf("kubernetes-1.%d", pin.Minor()), tags: "selinux,notest,grpcnotrace", cpuSeconds: cpuSeconds, lastResort: true}
+	b := &build{recipe: fmt.Sprintf("kubernetes-1.%d", pin.Minor()), tags: "selinux,notest,grpcnotrace", cpuSeconds: cpuSeconds, lastResort: true, inlined: true}
 	for _, program := range programs {
 		b.packages = append(b.packages, kubernetesPackage(program))
 	}
