@@ -16,7 +16,6 @@ import (
 	"syscall"
 
 	"github.com/kube-up/kube-up/internal/base/files"
-	"github.com/kube-up/kube-up/internal/cloud/local/machine"
 )
 
 // The numbers of workers that are measured.
@@ -51,9 +50,6 @@ type bench struct {
 
 func main() {
 	log.SetFlags(0)
-	if len(os.Args) > 1 && os.Args[1] == "machine-init" {
-		log.Fatal(machine.Init())
-	}
 	if len(os.Args) > 1 && os.Args[1] == "peer" {
 		if err := runPeer(os.Args[2:]); err != nil {
 			log.Fatal(err)

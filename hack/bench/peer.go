@@ -157,7 +157,7 @@ func (p *peer) bootMachine(ctx context.Context, group machine.Group, index int) 
 	name := "peer-" + strconv.Itoa(index)
 	config := machine.Config{
 		Name: name, Dir: machine.Dir(filepath.Join(p.dir, "machines", name)), MachineID: fmt.Sprintf("%032x", index+1),
-		Address: peerAddress(index), Nameserver: p.network.Gateway, Init: []string{self, "machine-init"},
+		Address: peerAddress(index), Nameserver: p.network.Gateway, Init: []string{self, "internal", "machine-init"},
 		Mounts:  []machine.Mount{{Host: p.sharedDir(), Machine: "/peer", ReadOnly: true}, {Host: p.binDir(), Machine: nodeconfig.BinDir, ReadOnly: true}},
 		Command: []string{"/bin/bash", "/peer/node.sh", peerPods(index).String(), "pause", "kube-proxy", "coredns"},
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/kube-up/kube-up/internal/base/heap"
 	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/internal/cli/report"
 	"github.com/kube-up/kube-up/internal/cloud/providers"
@@ -89,6 +90,7 @@ func Main(argv []string) int {
 	if len(argv) > 2 && argv[1] == "internal" {
 		return runInternal(argv[2], argv[3:])
 	}
+	heap.Usual()
 	ctx, stop := withSignals()
 	defer stop()
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}

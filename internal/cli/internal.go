@@ -6,8 +6,10 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/kube-up/kube-up/internal/addonmanager"
+	"github.com/kube-up/kube-up/internal/base/heap"
 	"github.com/kube-up/kube-up/internal/cloud/local"
 	"github.com/kube-up/kube-up/internal/cloud/local/ccm"
 	"github.com/kube-up/kube-up/internal/cloud/local/diskdriver"
@@ -16,6 +18,9 @@ import (
 	"github.com/kube-up/kube-up/internal/node/netpolicy"
 	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 )
+
+// startTime is how long one of the other programs counts as starting.
+const startTime = 20 * time.Second
 
 // runInternal runs one of the other programs that this binary is. They are no part of the command line's contract.
 func runInternal(name string, args []string) int {
@@ -28,7 +33,6 @@ func runInternal(name string, args []string) int {
 		"agent-level":              printLevel,
 		"cloud-controller-manager": ccm.Main,
 		"disk-driver":              diskdriver.NodeMain,
-		"machine-init":             func(_ context.Context, args []string) error { return local.MachineInitMain(args) },
 		"network-policy-guard":     netpolicy.Main,
 		"privileged":               func(ctx context.Context, _ []string) error { return clusters().Serve(ctx) },
 		"supervisor":               local.SupervisorMain,
@@ -38,6 +42,7 @@ func runInternal(name string, args []string) int {
 		fmt.Fprintf(os.Stderr, "kube-up: there is no internal program %q\n", name)
 		return exitUsage
 	}
+	time.AfterFunc(startTime, heap.Settle)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	if err := run(ctx, args); err != nil {

@@ -111,7 +111,11 @@ func (r *renderer) criRuntime() table {
 		"containerd":             table{"default_runtime_name": "runc", "runtimes": runtimes},
 		"cni":                    r.cniSettings(),
 		"disable_apparmor":       r.Machine.Namespaced,
-		"restrict_oom_score_adj": r.Machine.KeepsOOMScore,
+		"restrict_oom_score_adj": r.Machine.KeptOOMScore != nil,
+	}
+	if r.Machine.Namespaced && r.containerdConfigVersion() > 3 {
+		// Asking every container each second doubles what an idle machine costs its host. The kubelet asks every ten.
+		runtime["stats_collect_period"] = "10s"
 	}
 	if limit := r.spec.Containerd.MaxLogLine; limit != 0 {
 		runtime["max_container_log_line_size"] = limit

@@ -47,6 +47,7 @@ func (r *renderer) generatedKubeletConfig() *kubeletv1beta1.KubeletConfiguration
 		FailCgroupV1:            new(false),
 		FeatureGates:            r.spec.FeatureGates,
 		HairpinMode:             kubeletv1beta1.HairpinVeth,
+		OOMScoreAdj:             r.Machine.KeptOOMScore,
 		RotateCertificates:      true,
 		ServerTLSBootstrap:      true,
 		StaticPodPath:           nodeconfig.ManifestDir,

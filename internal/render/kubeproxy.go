@@ -89,6 +89,9 @@ func (r *renderer) kubeProxyComponent(kubeconfig, node string) component {
 			"proxy-mode":    settings.Mode,
 		},
 	}
+	if kept := r.Machine.KeptOOMScore; kept != nil {
+		generated.Defaults["oom-score-adj"] = fmt.Sprint(*kept)
+	}
 	if settings.Mode == "nftables" {
 		generated.Defaults["conntrack-tcp-be-liberal"] = "true"
 	}

@@ -131,9 +131,6 @@ func within(name, dir string) bool { return name == dir || strings.HasPrefix(nam
 func (r *renderer) daemon(stage Stage, name string, args, env []string, watched ...string) Daemon {
 	args = append([]string{programPath(name)}, args...)
 	env = append([]string{"PATH=" + nodeconfig.BinDir + ":" + searchPath}, env...)
-	for variable, value := range r.runtimeEnv() {
-		env = append([]string{variable + "=" + value}, env...)
-	}
 	return Daemon{
 		Name: name, Args: args, Env: env, Log: r.logFile(stage, name, 0),
 		Fingerprint: r.fingerprint([]string{name}, slices.Concat(args, env), watched),

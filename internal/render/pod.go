@@ -170,7 +170,7 @@ func (r *renderer) container(c component) v1.Container {
 	for _, word := range c.flags.Words() {
 		container.Args = append(container.Args, literal(word))
 	}
-	env := r.runtimeEnv()
+	env := map[string]string{}
 	maps.Copy(env, c.env)
 	maps.Copy(env, c.settings.Env)
 	for _, name := range slices.Sorted(maps.Keys(env)) {
@@ -182,15 +182,6 @@ func (r *renderer) container(c component) v1.Container {
 		container.LivenessProbe.InitialDelaySeconds = int32(c.settings.LivenessDelay)
 	}
 	return container
-}
-
-// runtimeEnv spends a host's memory, which local machines share, to spare its processors the garbage collections of
-// a program's start.
-func (r *renderer) runtimeEnv() map[string]string {
-	if r.Machine.Namespaced {
-		return map[string]string{"GOGC": "400"}
-	}
-	return map[string]string{}
 }
 
 func (r *renderer) requests(c component) v1.ResourceList {

@@ -29,8 +29,9 @@ type Machine struct {
 	Namespaced bool
 	// Unprivileged is true in a user namespace, where root is not the kernel's.
 	Unprivileged bool
-	// KeepsOOMScore is true where no process may lower its OOM score, as in a container without CAP_SYS_RESOURCE.
-	KeepsOOMScore bool
+	// KeptOOMScore is the machine's OOM score where no process may lower it, as in a container without CAP_SYS_RESOURCE.
+	// A component that asked for a lower one would try for 200 ms.
+	KeptOOMScore *int32
 	// Overlay is true where containerd's folder can hold overlay mounts.
 	Overlay bool
 	// ResolvConf is the resolver file for pods; it names no loopback server.

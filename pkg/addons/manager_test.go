@@ -62,7 +62,7 @@ func acceptsCatalogue(b *bench) {
 			}
 		}
 		must(b.T, addonmanager.Apply(b.Context(), b.api, bootstrap))
-		b.expect("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/kube-up:node-bootstrapper", true)
+		b.expect("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/kube-up:certificate-requester", true)
 		b.write(files)
 		b.await("all to be applied", func(addons []AddonStatus) bool {
 			return !slices.ContainsFunc(addons, func(addon AddonStatus) bool {

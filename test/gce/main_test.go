@@ -47,8 +47,6 @@ func TestMain(m *testing.M) {
 // standIn lets the test binary be the programs that machines and pods run.
 func standIn(program string, args []string) error {
 	switch program {
-	case "machine-init":
-		return machine.Init()
 	case "agent":
 		return cloudtest.Agent()
 	case "serve":

@@ -10,12 +10,8 @@ import (
 	"github.com/kube-up/kube-up/internal/base/files"
 	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/internal/cloud"
-	"github.com/kube-up/kube-up/internal/cloud/local/machine"
 	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 )
-
-// MachineInitMain is `kube-up internal machine-init`. It becomes the agent, and so returns only with an error.
-func MachineInitMain([]string) error { return machine.Init() }
 
 // lock waits for the folder's lock. It fails with errNoCluster if there is no folder.
 func (f folder) lock(ctx context.Context) (unlock func(), err error) {

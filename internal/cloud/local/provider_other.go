@@ -90,8 +90,5 @@ func (*Provider) Clone(context.Context, string) error { return errNotLinux }
 // SupervisorMain needs Linux.
 func SupervisorMain(context.Context, []string) error { return errNotLinux }
 
-// MachineInitMain needs Linux.
-func MachineInitMain([]string) error { return errNotLinux }
-
 // ReadLogs needs Linux.
 func (*Provider) ReadLogs(string, func(fs.FS) error) error { return errNotLinux }

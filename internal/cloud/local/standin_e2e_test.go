@@ -35,8 +35,6 @@ func TestMain(m *testing.M) {
 	switch args := os.Args[3:]; os.Args[2] {
 	case "supervisor":
 		err = SupervisorMain(context.Background(), args)
-	case "machine-init":
-		err = MachineInitMain(args)
 	case "agent":
 		err = standInAgent()
 	case "driver":

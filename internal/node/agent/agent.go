@@ -13,12 +13,12 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
+	"github.com/kube-up/kube-up/internal/base/heap"
 	"github.com/kube-up/kube-up/internal/base/patience"
 	"github.com/kube-up/kube-up/internal/base/progress"
 	"github.com/kube-up/kube-up/internal/render"
@@ -29,8 +29,6 @@ import (
 const (
 	retryDelay = time.Second
 	maxEvents  = 200
-	// idleGCPercent trades a little CPU for the memory of a process that runs on every machine.
-	idleGCPercent = 40
 )
 
 type agent struct {
@@ -176,8 +174,7 @@ func (a *agent) run(ctx context.Context) {
 
 func (a *agent) runRound(ctx context.Context) {
 	if err := a.converge(ctx); err == nil {
-		debug.SetGCPercent(idleGCPercent)
-		debug.FreeOSMemory()
+		heap.Settle()
 		a.rest(ctx, renewalCheckPeriod(a.store.get().Config))
 	} else if ctx.Err() == nil {
 		log.Print(err)

@@ -50,7 +50,7 @@ func observeMachine(instance instance) render.Machine {
 		ResolvConf:   "/etc/resolv.conf",
 		MetadataHost: os.Getenv(metadataHostVariable),
 	}
-	machine.KeepsOOMScore = !mayLowerOOMScore()
+	machine.KeptOOMScore = keptOOMScore()
 	// The kubelet counts the host's processors, not those that this process may use.
 	if count, err := script.File("/proc/cpuinfo").Match("processor\t").CountLines(); err == nil && count > 0 {
 		machine.CPUs = count
@@ -62,11 +62,15 @@ func observeMachine(instance instance) render.Machine {
 	return machine
 }
 
-// mayLowerOOMScore tries it, since in a user namespace the capability shows and is of no use.
-func mayLowerOOMScore() bool {
+// keptOOMScore tries to lower it, since in a user namespace the capability shows and is of no use.
+func keptOOMScore() *int32 {
 	const path = "/proc/self/oom_score_adj"
 	own, err := os.ReadFile(path)
-	return err == nil && os.WriteFile(path, []byte("-999"), 0) == nil && os.WriteFile(path, own, 0) == nil
+	if err == nil && os.WriteFile(path, []byte("-999"), 0) == nil && os.WriteFile(path, own, 0) == nil {
+		return nil
+	}
+	score, _ := strconv.ParseInt(strings.TrimSpace(string(own)), 10, 32)
+	return new(int32(score))
 }
 
 // bootTime is when the machine's PID 1 started, which an agent that replaces another cannot tell from its own start.

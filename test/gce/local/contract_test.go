@@ -25,8 +25,6 @@ func TestMain(m *testing.M) {
 	switch args := os.Args[3:]; os.Args[2] {
 	case "supervisor":
 		err = local.SupervisorMain(context.Background(), args)
-	case "machine-init":
-		err = local.MachineInitMain(args)
 	case "agent":
 		err = cloudtest.Agent()
 	}

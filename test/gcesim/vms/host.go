@@ -67,7 +67,7 @@ type boot struct {
 	process       machine.Holder
 }
 
-// Start serves a new project until the process ends. init is a command line that calls machine.Init, and
+// Start serves a new project until the process ends. init is a machine.Config.Init, and
 // cloudManager the program that the registry serves as upstream's.
 func Start(init []string, cloudManager string) (*Host, error) {
 	if !Isolated() {

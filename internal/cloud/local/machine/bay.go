@@ -18,7 +18,7 @@ import (
 type bay int
 
 const (
-	// bayFD is above what the Go runtime has opened by the time of Init.
+	// bayFD is above what the Go runtime has opened by the time of machine-init.
 	bayFD   = 100
 	bayName = "@kube-up-bay"
 	// bayRoom is the most files that Linux lets a message have.

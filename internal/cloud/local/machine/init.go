@@ -13,9 +13,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Init is the first code of a machine that Boot starts. It builds the root and execs the command, so it returns
-// only with an error.
-func Init() error {
+// Any program with this package can be a machine's first, as `PROGRAM internal machine-init`. Running here spares each
+// machine the initialisation of the program's other packages.
+func init() {
+	if len(os.Args) > 2 && os.Args[1] == "internal" && os.Args[2] == "machine-init" {
+		fmt.Fprintln(os.Stderr, "kube-up machine-init:", becomeCommand())
+		os.Exit(1)
+	}
+}
+
+// becomeCommand builds the root and execs the command, so it returns only with an error.
+func becomeCommand() error {
 	if os.Getpid() != 1 {
 		return errors.New("only a machine that is booting may run this")
 	}

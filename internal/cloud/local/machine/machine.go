@@ -20,7 +20,7 @@ import (
 	"github.com/kube-up/kube-up/internal/base/files"
 )
 
-// The descriptors that Boot passes to Init. The first stays open in PID 1.
+// The descriptors that Boot passes to machine-init. The first stays open in PID 1.
 const (
 	networkFD = 3 + iota
 	configFD
@@ -97,14 +97,14 @@ type Config struct {
 	Size       Size       `json:"size"`
 	// Stateless forgets, at each boot, all that is outside /var.
 	Stateless bool `json:"stateless,omitempty"`
-	// Init is a command line on the host that calls Init.
+	// Init is `PROGRAM internal machine-init` on the host.
 	Init []string `json:"init"`
 	// Command, a command line inside the machine, becomes PID 1 with PATH and Env as its whole environment.
 	Command []string `json:"command"`
 	Env     []string `json:"env"`
 }
 
-// setup is what Boot tells Init.
+// setup is what Boot tells machine-init.
 type setup struct {
 	Config
 	Hierarchies []hierarchy `json:"hierarchies"`
@@ -128,7 +128,7 @@ func Boot(ctx context.Context, config Config, group Group, network *os.File, con
 	if err != nil {
 		return Holder{}, err
 	}
-	// Init does nothing before it has its config and exits if it gets none, so no machine is ever half made.
+	// machine-init does nothing before it has its config and exits if it gets none, so no machine is ever half made.
 	defer init.config.Close()
 	defer init.failure.Close()
 	holder, err := NewHolder(init.pid, networkFD, network)
