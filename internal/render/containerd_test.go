@@ -25,9 +25,21 @@ func TestContainerdGetsAConfigThatItReads(t *testing.T) {
 }
 
 func TestPodsGetTheirOOMScoreWhereTheHostAllows(t *testing.T) {
-	for _, keeps := range []bool{false, true} {
+	for _, kept := range []*int32{nil, new(int32(0))} {
 		input := inputFor(t, config.DefaultPool, "")
-		input.Machine.KeepsOOMScore = keeps
-		wantInContainerdConfig(t, input, fmt.Sprint("restrict_oom_score_adj = ", keeps))
+		input.Machine.KeptOOMScore = kept
+		wantInContainerdConfig(t, input, fmt.Sprint("restrict_oom_score_adj = ", kept != nil))
+	}
+}
+
+func TestComponentsAskForNoOOMScoreThatTheHostRefuses(t *testing.T) {
+	input := inputFor(t, config.DefaultPool, "")
+	input.Machine.KeptOOMScore = new(int32(100))
+	out := rendered(t, input)
+	if text := string(content(out, kubeletConfigPath)); !strings.Contains(text, "oomScoreAdj: 100\n") {
+		t.Errorf("the kubelet's config is:\n%s", text)
+	}
+	if score, _ := podFlags(staticPods(t, out)[kubeProxyName]).Get("oom-score-adj"); score != "100" {
+		t.Errorf("kube-proxy asks for %q", score)
 	}
 }

@@ -225,7 +225,7 @@ func TestUsersTextArrivesUnchanged(t *testing.T) {
 		input.Config.Spec.APIServer.Env = map[string]string{"TEXT": text}
 		pod := staticPods(t, rendered(t, input))[apiServerName]
 		arg, _ := podFlags(pod).Get("cors-allowed-origins")
-		if env := pod.Spec.Containers[0].Env[1].Value; expand(arg) != text || expand(env) != text {
+		if env := pod.Spec.Containers[0].Env[0].Value; expand(arg) != text || expand(env) != text {
 			t.Errorf("%q arrives as %q and %q", text, expand(arg), expand(env))
 		}
 	}

@@ -62,6 +62,8 @@ func issue(roots *pki.Roots, config nodeconfig.NodeConfig, machine render.Machin
 func (r *round) issueCertificates(ctx context.Context) error {
 	data := r.store.get()
 	if roots := data.Secrets.Roots; roots == nil || roots.Authorities[pki.Cluster].Cert != r.config.ClusterCA {
+		// containerd needs no keys, and the round that has them says what may be wrong with it.
+		_ = r.startContainerd(ctx)
 		r.waitFor("", "the cluster's keys, which kube-up up sends")
 		<-ctx.Done()
 		return ctx.Err()
