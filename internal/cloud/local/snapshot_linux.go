@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/kube-up/kube-up/internal/base/files"
+	"github.com/kube-up/kube-up/internal/base/treecopy"
 	"github.com/kube-up/kube-up/internal/cloud/local/registry"
-	"github.com/kube-up/kube-up/internal/cloud/local/treecopy"
 )
 
 // thawTimeout bounds the thaw, which is owed even after an interrupt.

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/kube-up/kube-up/internal/base/treecopy"
 	"github.com/kube-up/kube-up/internal/cloud/local/cloudapi"
-	"github.com/kube-up/kube-up/internal/cloud/local/treecopy"
 )
 
 // frozenAttempts allows for the kernel's own last writes, which a frozen machine does not stop.

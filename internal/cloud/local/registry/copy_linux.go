@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/kube-up/kube-up/internal/cloud/local/treecopy"
+	"github.com/kube-up/kube-up/internal/base/treecopy"
 )
 
 // Copy copies all that was pushed to a registry, which may be running, to a new folder. The two share their files.
