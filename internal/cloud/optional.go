@@ -9,6 +9,8 @@ import (
 	"net/netip"
 	"os/exec"
 	"strconv"
+
+	"github.com/kube-up/kube-up/internal/wire/layerstore"
 )
 
 // The interfaces of this file are for what only some providers can do.
@@ -132,6 +134,12 @@ type NetworkRunner interface {
 // LogReader reads /var/log of a machine whose agent does not answer.
 type LogReader interface {
 	ReadLogs(machine string, read func(fs.FS) error) error
+}
+
+// LayerSharer has machines that get a layer from any master on this computer, with no copy.
+type LayerSharer interface {
+	// HeldLayers lists those that this cluster's masters could get.
+	HeldLayers() []layerstore.Held
 }
 
 // Resumer has a process of its own for each cluster, and starts it again if it has died.

@@ -87,6 +87,9 @@ func (s *session) loadImages(ctx context.Context, args loadArgs, streams stream.
 		return nil, err
 	}
 	defer reader.Close()
+	if sharer, ok := s.provider.(cloud.LayerSharer); ok {
+		reader.Know(sharer.HeldLayers())
+	}
 	images, err := readSources(ctx, reader, args.Sources, streams.Stdin)
 	if err != nil {
 		return nil, err
@@ -99,15 +102,7 @@ func (s *session) loadImages(ctx context.Context, args loadArgs, streams stream.
 		if old, _ := s.hasFirstReleasesAgents(ctx); old {
 			progress.Warnf(ctx, "cluster %s runs an earlier kube-up, which frees no image that is replaced: kube-up start replaces that, and leaves pods running", s.Spec.Name)
 		}
-		sent := newByteMeter(ctx, imagearchive.Size(images...)*int64(len(s.masters())))
-		err := s.changeMastersImages(ctx, func(agent *agentapi.Client) error {
-			archive, feed := io.Pipe()
-			defer archive.Close()
-			go func() { _ = feed.CloseWithError(imagearchive.Write(feed, images)) }()
-			_, err := agent.LoadImage(ctx, io.TeeReader(archive, sent))
-			return err
-		})
-		if err != nil {
+		if err := s.sendImages(ctx, images); err != nil {
 			return err
 		}
 		return s.syncWorkersImages(ctx)

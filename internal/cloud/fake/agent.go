@@ -74,7 +74,7 @@ func (c *Cluster) answerAsMaster(m *Machine, request *http.Request, body []byte)
 	if address, ok := strings.CutPrefix(request.URL.Path, agentapi.PathEtcd+"/"); ok {
 		return nil, c.removeFor(m, netip.MustParseAddr(address))
 	}
-	if strings.HasPrefix(request.URL.Path, agentapi.PathImages) || request.URL.Path == agentapi.PathRemoveImages {
+	if strings.HasPrefix(request.URL.Path, agentapi.PathImages) || request.URL.Path == agentapi.PathOfferImages || request.URL.Path == agentapi.PathRemoveImages {
 		return m.answerForImages(request, body)
 	}
 	switch request.URL.Path {

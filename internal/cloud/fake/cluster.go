@@ -76,6 +76,8 @@ type Machine struct {
 	Etcd   Etcd
 	// Archives is what a master lists.
 	Archives agentapi.Images
+	// BlobsTaken counts those that drivers have sent a master.
+	BlobsTaken int
 	// Left is set on a master from a request to leave until its next config or boot.
 	Left bool
 	// Grace is how long its application takes to end. EndsAt is set from a shutdown until the next config or boot.

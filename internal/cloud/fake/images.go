@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
+	"slices"
 
 	"github.com/kube-up/kube-up/internal/wire/agentapi"
 	"github.com/kube-up/kube-up/internal/wire/imagearchive"
@@ -18,6 +20,10 @@ func (m *Machine) answerForImages(request *http.Request, body []byte) (any, erro
 		added, err := describeArchive(body)
 		m.changeImages(agentapi.Images{added}, nil)
 		return added, err
+	case "POST " + agentapi.PathOfferImages:
+		if m.Level > 0 {
+			return m.takeOffer(body)
+		}
 	case "POST " + agentapi.PathRemoveImages:
 		if m.Level > 0 {
 			var names []string
@@ -27,6 +33,26 @@ func (m *Machine) answerForImages(request *http.Request, body []byte) (any, erro
 		}
 	}
 	return nil, errors.New("404 page not found")
+}
+
+func (m *Machine) takeOffer(offer []byte) (lacking []agentapi.Blob, err error) {
+	var added agentapi.Image
+	has := map[string]bool{}
+	for _, blob := range agentapi.BlobsOf(m.Archives.Named()) {
+		has[blob.Digest] = true
+	}
+	err = agentapi.ReadFiles(bytes.NewReader(offer), func(name string, content io.Reader) error {
+		if name == agentapi.OfferedImages {
+			return json.NewDecoder(content).Decode(&added.Named)
+		}
+		has[name], m.BlobsTaken = true, m.BlobsTaken+1
+		return nil
+	})
+	lacking = slices.DeleteFunc(agentapi.BlobsOf(added.Named), func(blob agentapi.Blob) bool { return has[blob.Digest] })
+	if err == nil && len(lacking) == 0 {
+		m.changeImages(agentapi.Images{added}, nil)
+	}
+	return lacking, err
 }
 
 func describeArchive(archive []byte) (added agentapi.Image, err error) {

@@ -43,7 +43,7 @@ func (p *Provider) Snapshot(ctx context.Context, dst string) error {
 		if err != nil {
 			return err
 		}
-		return flush(string(partial))
+		return files.Flush(string(partial))
 	})
 }
 
@@ -58,16 +58,6 @@ func (f folder) thaw(ctx context.Context, v *inventory, frozen net.Conn) error {
 	}
 	_, err := f.sync(ctx, v)
 	return err
-}
-
-// flush puts a folder's file system on disk, which is far quicker than doing so for each file.
-func flush(dir string) error {
-	file, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return os.NewSyscallError("syncfs", unix.Syncfs(int(file.Fd())))
 }
 
 // Clone fills the provider's folder, which must be absent or empty, from a snapshot. Prepare and Ensure then boot it.
@@ -132,6 +122,7 @@ func (f folder) copyTo(ctx context.Context, target folder) error {
 	})
 	copies.Go(func() error { return registry.Copy(ctx, f.registry(), target.registry()) })
 	copies.Go(func() error { return f.disks().CopyTo(ctx, target.diskFolder()) })
+	isShared := f.sharedFiles()
 	for _, r := range v.existing() {
 		r.Paused, r.Partitioned = false, false
 		copies.Go(func() error {
@@ -142,7 +133,9 @@ func (f folder) copyTo(ctx context.Context, target folder) error {
 			if err := os.MkdirAll(string(target.machine(r.Name)), 0o700); err != nil {
 				return err
 			}
-			return treecopy.Copy(ctx, disk, target.machine(r.Name).Disk(), isImageBlob)
+			return treecopy.Copy(ctx, disk, target.machine(r.Name).Disk(), func(path string) bool {
+				return isImageBlob(path) || isShared(filepath.Join(disk, path))
+			})
 		})
 	}
 	if err := copies.Wait(); err != nil {

@@ -133,7 +133,7 @@ func (s *supervisor) serveGateway(ctx context.Context, fail func(error)) error {
 	if err != nil {
 		return err
 	}
-	handlers[metadataPort], handlers[cloudAPIPort] = s.metadata, s.cloudAPI()
+	handlers[metadataPort], handlers[cloudAPIPort] = s.dir.withLending(s.current, s.metadata), s.cloudAPI()
 	for port, handler := range handlers {
 		listener, err := s.network.Listen(s.settings.Ranges.onGateway(port))
 		if err != nil {

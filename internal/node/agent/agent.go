@@ -95,7 +95,7 @@ func Main(ctx context.Context) error {
 		changed:      make(chan struct{}, 1),
 		containerd:   &daemon{},
 		kubelet:      &daemon{},
-		images:       &imageStore{dir: filepath.Join(nodeconfig.AgentDir, "images")},
+		images:       newImageStore(instance.config),
 		controlPlane: newLatch[*controlPlane](),
 		status:       agentapi.Status{Level: nodeconfig.Level, Booted: booted},
 	}

@@ -26,7 +26,7 @@ func (a *agent) syncImagesFrom(ctx context.Context, master *agentapi.Client) err
 	if err != nil {
 		return err
 	}
-	return a.images.follow(ctx, containerdImages{a.machine}, wanted, master.Image, config.IsMaster())
+	return a.images.follow(ctx, containerdImages{a.machine}, wanted, master, config.IsMaster())
 }
 
 // copyImages fetches the loaded images. Masters answer once their API server is ready, so this also spares a

@@ -13,12 +13,15 @@ import (
 	"github.com/kube-up/kube-up/internal/wire/agentapi"
 )
 
-// archiveSource opens one of a master's archives.
-type archiveSource func(context.Context, agentapi.Image) (io.ReadCloser, error)
+// imageSource is a master.
+type imageSource interface {
+	Image(context.Context, agentapi.Image) (io.ReadCloser, error)
+	Blob(context.Context, agentapi.Blob) (io.ReadCloser, error)
+}
 
 // follow imports, in order, the archives that a master lists and this machine lacks, and drops what the master has
 // replaced or removed. The caller holds changing.
-func (s *imageStore) follow(ctx context.Context, into imageRuntime, wanted agentapi.Images, open archiveSource, keep bool) error {
+func (s *imageStore) follow(ctx context.Context, into imageRuntime, wanted agentapi.Images, master imageSource, keep bool) error {
 	have, err := s.list()
 	if err != nil || len(wanted) == 0 {
 		return err
@@ -30,12 +33,16 @@ func (s *imageStore) follow(ctx context.Context, into imageRuntime, wanted agent
 	overwritten := false
 	for _, archive := range wanted.Current() {
 		lacks := slices.ContainsFunc(archive.Named, func(named agentapi.NamedImage) bool {
-			return overwritten || keep && !exists(s.archivePath(archive.SHA256)) || !hasImported(have, present, archive, named)
+			return overwritten || keep && !s.keeps(archive) || !hasImported(have, present, archive, named)
 		})
 		if !lacks {
 			continue
 		}
-		if err := s.fetch(ctx, into, archive, open, keep); err != nil {
+		fetch := s.fetchFile
+		if archive.InBlobs() {
+			fetch = s.fetchBlobs
+		}
+		if err := fetch(ctx, into, archive, master, keep); err != nil {
 			return fmt.Errorf("importing %s: %w", archive.Named[0].Name, err)
 		}
 		// Its slack may have taken names from later archives.
@@ -55,8 +62,29 @@ func hasImported(have agentapi.Images, present map[string]imageTarget, archive a
 	return !slices.ContainsFunc(named.References(), func(reference string) bool { return present[reference] != want })
 }
 
-func (s *imageStore) fetch(ctx context.Context, into imageRuntime, archive agentapi.Image, open archiveSource, keep bool) error {
-	content, err := open(ctx, archive)
+func (s *imageStore) keeps(archive agentapi.Image) bool {
+	if archive.InBlobs() {
+		return !slices.ContainsFunc(agentapi.BlobsOf(archive.Named), func(blob agentapi.Blob) bool { return !s.hasBlob(blob) })
+	}
+	return exists(s.archivePath(archive.SHA256))
+}
+
+func (s *imageStore) fetchBlobs(ctx context.Context, into imageRuntime, archive agentapi.Image, master imageSource, keep bool) error {
+	open := func(blob agentapi.Blob) (io.ReadCloser, error) { return master.Blob(ctx, blob) }
+	if !keep {
+		return s.importBlobs(ctx, into, archive.Named, open)
+	}
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		return err
+	}
+	if err := copyBlobs(s.dir, s.borrowLacking(ctx, archive.Named), open); err != nil {
+		return err
+	}
+	return s.importKept(ctx, into, archive.Named)
+}
+
+func (s *imageStore) fetchFile(ctx context.Context, into imageRuntime, archive agentapi.Image, master imageSource, keep bool) error {
+	content, err := master.Image(ctx, archive)
 	if err != nil {
 		return err
 	}

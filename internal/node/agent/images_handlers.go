@@ -23,6 +23,12 @@ func (a *agent) handleLoadImage(_ http.ResponseWriter, r *http.Request) (any, er
 	return a.images.load(ctx, containerdImages{a.machine}, r.Body)
 }
 
+func (a *agent) handleOfferImages(_ http.ResponseWriter, r *http.Request) (any, error) {
+	ctx, cancel := outlastingCaller(r)
+	defer cancel()
+	return a.images.takeOffer(ctx, containerdImages{a.machine}, r.Body)
+}
+
 func (a *agent) handleRemoveImages(w http.ResponseWriter, r *http.Request) (any, error) {
 	names, err := decode[[]string](w, r, maxRequestSize)
 	if err != nil {
@@ -46,7 +52,11 @@ func (a *agent) handleListImages(_ http.ResponseWriter, r *http.Request) (any, e
 }
 
 func (a *agent) handleImage(w http.ResponseWriter, r *http.Request) (any, error) {
-	http.ServeFile(w, r, a.images.archivePath(r.PathValue("digest")))
+	return streamed{}, a.images.serveArchive(w, r, r.PathValue("digest"))
+}
+
+func (a *agent) handleBlob(w http.ResponseWriter, r *http.Request) (any, error) {
+	http.ServeFile(w, r, a.images.blobPath(r.PathValue("digest")))
 	return streamed{}, nil
 }
 

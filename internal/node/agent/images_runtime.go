@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kube-up/kube-up/internal/render"
+	"github.com/kube-up/kube-up/internal/wire/agentapi"
 	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 )
 
@@ -21,6 +22,10 @@ type imageRuntime interface {
 	references(context.Context) (map[string]imageTarget, error)
 	add(ctx context.Context, archive io.Reader) error
 	remove(ctx context.Context, references []string) error
+	// adopt takes what it can of some images' layers from a supply. During use, the runtime has the given blobs.
+	adopt(ctx context.Context, images []agentapi.NamedImage, from layerSupply, use func(has map[string]bool) error) error
+	// withUnpacked calls use with the folder of each unpacked layer, unless the runtime keeps layers in another form.
+	withUnpacked(ctx context.Context, chainIDs []string, use func(chainID, tree string) error) error
 }
 
 // imageTarget is what a reference leads to.
@@ -55,6 +60,7 @@ func (c containerdImages) add(ctx context.Context, archive io.Reader) error {
 }
 
 func (containerdImages) remove(ctx context.Context, references []string) error {
+	dropLeftLease(ctx)
 	_, err := ctrImages(ctx, nil, slices.Concat([]string{"delete", "--sync", "--"}, references)...)
 	return err
 }
@@ -63,7 +69,7 @@ func (containerdImages) remove(ctx context.Context, references []string) error {
 func importImage(ctx context.Context, archive io.Reader, machine render.Machine, flags ...string) error {
 	snapshotter := "native"
 	if machine.Overlay {
-		snapshotter = "overlayfs"
+		snapshotter = overlayfs
 	}
 	always := []string{"import", "--local", "--snapshotter=" + snapshotter, "--label=io.cri-containerd.pinned=pinned"}
 	_, err := ctrImages(ctx, archive, slices.Concat(always, flags, []string{"-"})...)

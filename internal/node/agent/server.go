@@ -85,6 +85,7 @@ func (a *agent) routes() http.Handler {
 	if config := a.store.get().Config; config.IsMaster() {
 		route("POST "+agentapi.PathTunnel, handleTunnel, driver)
 		route("POST "+agentapi.PathImages, a.handleLoadImage, driver)
+		route("POST "+agentapi.PathOfferImages, a.handleOfferImages, driver)
 		route("POST "+agentapi.PathRemoveImages, a.handleRemoveImages, driver)
 		route("GET "+agentapi.PathBackup, a.handleBackup, driver)
 		route("POST "+agentapi.PathRestore, a.handleRestore, driver)
@@ -94,6 +95,7 @@ func (a *agent) routes() http.Handler {
 		route("POST "+agentapi.PathLeave, a.handleLeave, driver)
 		route("GET "+agentapi.PathImages, a.handleListImages, driver, agentapi.WorkerGroup)
 		route("GET "+agentapi.PathImages+"/{digest}", a.handleImage, driver, agentapi.WorkerGroup)
+		route("GET "+agentapi.PathBlobs+"/{digest}", a.handleBlob, driver, agentapi.WorkerGroup)
 		route("POST "+agentapi.PathJoin, a.handleJoin)
 	}
 	return mux

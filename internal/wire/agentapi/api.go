@@ -15,7 +15,7 @@ import (
 	"github.com/kube-up/kube-up/internal/wire/pki"
 )
 
-// The API's paths. Drivers may call all of them; workers only PathJoin and the reading of PathImages.
+// The API's paths. Drivers may call all of them; workers only PathJoin and the reading of PathImages and PathBlobs.
 const (
 	PathStatus       = "/v1/status"
 	PathProbe        = "/v1/probe"
@@ -25,6 +25,8 @@ const (
 	PathExec         = "/v1/exec"
 	PathTunnel       = "/v1/tunnel"
 	PathImages       = "/v1/images"
+	PathOfferImages  = "/v1/offer-images"
+	PathBlobs        = "/v1/blobs"
 	PathSyncImages   = "/v1/sync-images"
 	PathRemoveImages = "/v1/remove-images"
 	PathBackup       = "/v1/backup"

@@ -6,16 +6,16 @@ import (
 	"time"
 )
 
-// Image is an archive that was loaded into the cluster.
+// Image is an archive that was loaded into the cluster. A master keeps its blobs, or its file if an older agent took it.
 type Image struct {
-	// SHA256 is that of the archive as it was loaded. It stays when images are taken out.
+	// SHA256 identifies the archive as it was loaded. It stays when images are taken out.
 	SHA256 string `json:"sha256"`
 	// Tags are all the references that the archive serves.
 	Tags []string `json:"tags"`
 	// Named and Loaded are absent from what an agent of level 0 recorded.
 	Named  []NamedImage `json:"named,omitempty"`
 	Loaded time.Time    `json:"loaded,omitzero"`
-	// Slack is true while the archive holds images that have been replaced or removed.
+	// Slack is true while the archive's file holds images that have been replaced or removed.
 	Slack bool `json:"slack,omitempty"`
 	// Removed is set, and nothing else, in the first item of a list. Machines drop only these names, so that they
 	// keep their images if the masters have lost theirs.
@@ -28,7 +28,12 @@ type NamedImage struct {
 	// Digests end with the manifest's, after those of the indexes that lead to it.
 	Digests []string `json:"digests,omitempty"`
 	Size    int64    `json:"size,omitempty"`
+	// Content is zero if the archive is kept as a file.
+	Content Content `json:"content,omitzero"`
 }
+
+// InBlobs reports whether a master keeps the archive's blobs, and not its file.
+func (i Image) InBlobs() bool { return len(i.Named) > 0 && i.Named[0].Content.Manifest.Digest != "" }
 
 // Exact is false of what an agent of level 0 recorded: the size is unknown, and Digests are all of the repository's
 // in the archive.
@@ -87,6 +92,14 @@ func (l Images) Removed() []string {
 	return l[0].Removed
 }
 
+// Named returns the images of all the archives.
+func (l Images) Named() (named []NamedImage) {
+	for _, archive := range l {
+		named = append(named, archive.Names()...)
+	}
+	return named
+}
+
 // References returns all that the archives serve.
 func (l Images) References() map[string]bool {
 	references := map[string]bool{}
@@ -117,7 +130,7 @@ func (l Images) Change(loaded Images, removed []string) (changed Images) {
 			}
 		}
 		if archive.Named != nil {
-			archive.Slack = archive.Slack || len(archive.Named) < len(before)
+			archive.Slack = archive.Slack || len(archive.Named) < len(before) && !archive.InBlobs()
 			changed = append(changed, archive)
 		}
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/kube-up/kube-up/internal/wire/agentapi"
 )
 
-// Image is one platform's image under one name. Its content is in the scratch file of the Reader.
+// Image is one platform's image under one name. Its content lasts until the Reader is closed.
 type Image struct {
 	// Name is spelled as the runtime does, and is empty if the archive gives none.
 	Name string
@@ -46,30 +46,39 @@ func (i Image) blobs() []blob {
 	return blobs
 }
 
-// distinctBlobs lists the blobs of some images, each once.
-func distinctBlobs(images ...Image) (blobs []blob) {
-	seen := map[v1.Hash]bool{}
-	for _, image := range images {
-		for _, blob := range image.blobs() {
-			if !seen[blob.digest] {
-				seen[blob.digest], blobs = true, append(blobs, blob)
-			}
-		}
-	}
-	return blobs
-}
-
-// Size returns the bytes of some images, counting shared layers once.
-func Size(images ...Image) (size int64) {
-	for _, blob := range distinctBlobs(images...) {
-		size += blob.size
-	}
-	return size
-}
-
 // Describe returns what a master lists of an image.
 func (i Image) Describe() agentapi.NamedImage {
-	return agentapi.NamedImage{Name: i.Name, Digests: i.digests, Size: Size(i)}
+	content := agentapi.Content{MediaType: string(i.mediaType), Manifest: i.manifest.describe(), Config: i.config.describe()}
+	for _, layer := range i.layers {
+		described := layer.describe()
+		described.DiffID = layer.diffID.String()
+		content.Layers = append(content.Layers, described)
+	}
+	named := agentapi.NamedImage{Name: i.Name, Digests: i.digests, Content: content}
+	for _, blob := range agentapi.BlobsOf([]agentapi.NamedImage{named}) {
+		named.Size += blob.Size
+	}
+	return named
+}
+
+func (b blob) describe() agentapi.Blob { return agentapi.Blob{Digest: b.digest.String(), Size: b.size} }
+
+// Split returns the descriptions of some images, and the source of their blobs.
+func Split(images []Image) (described []agentapi.NamedImage, open agentapi.BlobSource) {
+	blobs := map[string]blob{}
+	for _, image := range images {
+		described = append(described, image.Describe())
+		for _, blob := range image.blobs() {
+			blobs[blob.digest.String()] = blob
+		}
+	}
+	return described, func(wanted agentapi.Blob) (io.ReadCloser, error) {
+		found, ok := blobs[wanted.Digest]
+		if !ok {
+			return nil, fmt.Errorf("%s %w", wanted.Digest, errAbsent)
+		}
+		return io.NopCloser(found.open()), nil
+	}
 }
 
 // SameAs reports whether two images have the same manifest.

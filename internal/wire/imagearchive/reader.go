@@ -13,6 +13,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/kube-up/kube-up/internal/base/archive"
+	"github.com/kube-up/kube-up/internal/wire/layerstore"
 )
 
 const (
@@ -29,6 +30,9 @@ type Reader struct {
 	architecture string
 	// documentsOnly keeps only the digests of large members, for a check that needs no room for layers.
 	documentsOnly bool
+	known         []layerstore.Held
+	// opened are the files of known layers that members have turned out to need.
+	opened []*os.File
 }
 
 // NewReader returns a Reader with a scratch file in dir, for machines of a GOARCH, or of any if that is empty.
@@ -44,7 +48,12 @@ func NewReader(dir, architecture string) (*Reader, error) {
 }
 
 // Close frees the content of all images that were read.
-func (r *Reader) Close() error { return r.scratch.Close() }
+func (r *Reader) Close() error {
+	for _, file := range r.opened {
+		_ = file.Close()
+	}
+	return r.scratch.Close()
+}
 
 // Read returns an archive's images for the machines' platform. It reads the archive to its end, and fails if an image
 // has no such platform, or lacks a part. A failure of the scratch file is an *fs.PathError.
@@ -78,6 +87,8 @@ type blob struct {
 	digest       v1.Hash
 	in           io.ReaderAt
 	offset, size int64
+	// checkedDiffID is set for a layer that Verify passed in an earlier load.
+	checkedDiffID v1.Hash
 }
 
 func (b blob) open() io.Reader { return io.NewSectionReader(b.in, b.offset, b.size) }
@@ -113,18 +124,26 @@ func (c contents) keep(header *tar.Header, content io.Reader) error {
 	case tar.TypeLink:
 		c.links[name] = path.Clean(header.Linkname)
 	case tar.TypeReg, tar.TypeGNUSparse:
-		if !c.documentsOnly || header.Size <= maxDocumentSize {
-			content = io.TeeReader(content, io.NewOffsetWriter(c.scratch, c.end))
+		kept, unknown, err := c.recognise(content, header.Size)
+		if unknown != nil {
+			kept, err = c.store(unknown, header.Size)
 		}
-		digest, size, err := v1.SHA256(content)
 		if err != nil {
 			return err
 		}
-		kept := blob{digest: digest, in: c.scratch, offset: c.end, size: size}
-		c.files[name], c.blobs[digest] = kept, kept
-		c.end += size
+		c.files[name], c.blobs[kept.digest] = kept, kept
 	}
 	return nil
+}
+
+func (r *Reader) store(member io.Reader, size int64) (blob, error) {
+	if !r.documentsOnly || size <= maxDocumentSize {
+		member = io.TeeReader(member, io.NewOffsetWriter(r.scratch, r.end))
+	}
+	digest, size, err := v1.SHA256(member)
+	stored := blob{digest: digest, in: r.scratch, offset: r.end, size: size}
+	r.end += size
+	return stored, err
 }
 
 // file follows links within the archive.
@@ -144,7 +163,7 @@ var errAbsent = errors.New("is not in the archive")
 // described finds a blob by its content, whatever its file is called.
 func (c contents) described(what string, descriptor v1.Descriptor) (blob, error) {
 	found, ok := c.blobs[descriptor.Digest]
-	_, isInLayout := c.file(blobPath(descriptor.Digest))
+	_, isInLayout := c.file(blobPath(descriptor.Digest.String()))
 	_, isInFolder := c.file(descriptor.Digest.Hex)
 	switch {
 	case descriptor.Digest.Algorithm != "sha256":
@@ -159,4 +178,4 @@ func (c contents) described(what string, descriptor v1.Descriptor) (blob, error)
 	return found, fmt.Errorf("%s %s %w", what, descriptor.Digest, errAbsent)
 }
 
-func blobPath(digest v1.Hash) string { return "blobs/" + strings.Replace(digest.String(), ":", "/", 1) }
+func blobPath(digest string) string { return "blobs/" + strings.Replace(digest, ":", "/", 1) }

@@ -49,6 +49,8 @@ func (l layer) verify(ctx context.Context) error {
 		return fmt.Errorf("is compressed with %s, and containerd reads only gzip and zstd", compression)
 	case compression != archive.Plain && l.mediaType == types.OCIUncompressedLayer:
 		return fmt.Errorf("is damaged: the manifest calls it plain, and it is compressed with %s", compression)
+	case l.checkedDiffID == l.diffID && l.diffID.Hex != "":
+		return nil
 	}
 	diffID := l.digest
 	if err == nil && compression == archive.Plain {
