@@ -111,9 +111,18 @@ func (k *kubeUp) measureLoads(ctx context.Context, from images, workers int, rec
 	defer func() { err = errors.Join(err, k.clean(ctx)) }()
 	timed := func(what, cluster, image string) error {
 		time.Sleep(settleTime)
-		seconds, err := stopwatch(func() error { return k.runEverywhere(ctx, cluster, from, image, workers) })
+		var loading time.Duration
+		seconds, err := stopwatch(func() error {
+			began := time.Now()
+			if err := k.run(ctx, "load", "--name="+cluster, from.path(image)); err != nil {
+				return err
+			}
+			loading = time.Since(began)
+			return k.runEverywhere(ctx, image, workers)
+		})
 		if err == nil {
 			record(what, seconds)
+			record(shareOf(what, "the command"), loading.Seconds())
 		}
 		return err
 	}
@@ -135,9 +144,9 @@ func (k *kubeUp) measureLoads(ctx context.Context, from images, workers int, rec
 	return timed(againSeconds, "second", largeImage)
 }
 
-func (k *kubeUp) runEverywhere(ctx context.Context, cluster string, from images, image string, workers int) error {
+func (k *kubeUp) runEverywhere(ctx context.Context, image string, workers int) error {
 	client, err := k.client()
-	if err = errors.Join(err, k.run(ctx, "load", "--name="+cluster, from.path(image))); err != nil {
+	if err != nil {
 		return err
 	}
 	pod, sets := podOf(image, image), client.AppsV1().DaemonSets(metav1.NamespaceDefault)
