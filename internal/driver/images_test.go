@@ -191,6 +191,22 @@ func TestAKilledLoadOrRemovalIsFinishedByTheNext(t *testing.T) {
 	})
 }
 
+func TestAMasterIsSentOnlyTheBlobsThatItLacks(t *testing.T) {
+	onBoth(t, func(r *rig) {
+		r.up()
+		// Each new image has a manifest, a config and a top layer of its own.
+		for _, c := range []struct {
+			top   string
+			taken int
+		}{{"1", 4}, {"1", 4}, {"2", 7}} {
+			image := imagetest.Image{Layers: []imagetest.Files{{"base": nil}, {"top": []byte(c.top)}}}
+			r.load(sourceOf("app.tar", imagetest.DockerLegacy(image.For("linux/"), "app:1")))
+			r.look(func(cluster *fake.Cluster) { r.equal("the blobs taken", cluster.Machines[0].BlobsTaken, c.taken) })
+		}
+		r.wantImages(library + "app:1")
+	})
+}
+
 func TestTheFirstReleasesAgentsLoadButCannotRemove(t *testing.T) {
 	onBoth(t, func(r *rig) {
 		r.upAsReleased()

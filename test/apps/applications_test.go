@@ -69,6 +69,7 @@ func TestApplications(t *testing.T) {
 		"Storage":            testStorage,
 		"Mounts":             testMounts,
 		"Load":               testLoad,
+		"SharedLayers":       testSharedLayers,
 		"Pools":              testPools,
 		"Helm":               testHelm,
 	})
@@ -77,8 +78,9 @@ func TestApplications(t *testing.T) {
 	changes := env.WriteFile(t, "changes.yaml", "nodes: {count: 2}\naddons: {enabled: {kube-network-policies: false}}\n")
 	changed := c.Must(t, "up", "--config", changes)
 	inParallel(t, "Changed", c, map[string]func(*testing.T, *harness.Cluster){
-		"ImagesOnALaterNode": testImagesOnALaterNode,
-		"NetworkPoliciesOff": func(t *testing.T, c *harness.Cluster) { testNetworkPoliciesOff(t, c, changed) },
+		"ImagesOnALaterNode":       testImagesOnALaterNode,
+		"SharedLayersOnALaterNode": testSharedLayersOnALaterNode,
+		"NetworkPoliciesOff":       func(t *testing.T, c *harness.Cluster) { testNetworkPoliciesOff(t, c, changed) },
 	})
 }
 

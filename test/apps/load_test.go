@@ -130,8 +130,8 @@ func testLoad(t *testing.T, c *harness.Cluster) {
 		pipedImage: "second", shortImage: "from docker", "pulled@" + index: "pulled", pulledImage + "@" + manifest: "pulled",
 	})
 
-	if held := tracesOfFreed(t, c, "apps-master"); strings.Count(held, "\n") != 3 {
-		t.Errorf("want one image's archive, blob and snapshot, but the master has\n%s", held)
+	if held := tracesOfFreed(t, c, "apps-master"); strings.Count(held, "\n") != 4 {
+		t.Errorf("want one layer, plain and unpacked, in the agent's store and in containerd's, but the master has\n%s", held)
 	}
 	c.Must(t, "images", "remove", removedImage)
 	listed := listedImages(t, c)

@@ -74,6 +74,7 @@ func testBesideTheGoAPI(t *testing.T, first *harness.Cluster) {
 	}
 	second.LoadWorkload(t)
 	second.Probe(t, "default")
+	e.WantUnpackedOnce(t, "probe", 3)
 
 	used := footprintOf(t, e, "second")
 	check(t, proceed.Close())
@@ -83,4 +84,6 @@ func testBesideTheGoAPI(t *testing.T, first *harness.Cluster) {
 		t.Errorf("the contexts left are %v", contexts)
 	}
 	first.Must(t, "validate")
+	// It shared its image's files with the cluster that has gone.
+	first.Probe(t, first.Namespace(t))
 }

@@ -133,6 +133,7 @@ func TestRootless(t *testing.T) {
 
 	clone := user.Up(t, "copy", "--from", "base")
 	servesWhatItKept(t, clone)
+	root.WantUnpackedOnce(t, "probe", 4)
 	user.Must(t, "list").Expect(t, 0, "copy", "running")
 	user.Must(t, "--rootless", "cache").Expect(t, 0, "cluster copy")
 	ownedByUser(t, filepath.Join(user.Dir, ".kube"))

@@ -3,7 +3,6 @@ package fake
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"io"
 	"net/http"
 	"slices"
@@ -32,7 +31,7 @@ func (m *Machine) answerForImages(request *http.Request, body []byte) (any, erro
 			return nil, err
 		}
 	}
-	return nil, errors.New("404 page not found")
+	return nil, agentapi.Refusal("404 page not found")
 }
 
 func (m *Machine) takeOffer(offer []byte) (lacking []agentapi.Blob, err error) {

@@ -3,11 +3,8 @@
 package agent
 
 import (
-	"archive/tar"
 	"bytes"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -17,121 +14,26 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kube-up/kube-up/internal/base/archive"
 	"github.com/kube-up/kube-up/internal/wire/agentapi"
-	"github.com/kube-up/kube-up/internal/wire/imagearchive"
 	"github.com/kube-up/kube-up/internal/wire/imagearchive/imagetest"
 )
 
-// imageMachine is a store beside a stand-in for containerd, whose changes can be made to fail.
-type imageMachine struct {
-	*imageStore
-	present map[string]imageTarget
-	imports int
-	// dies makes the next change take effect and fail, as if the agent were killed.
-	dies bool
-}
-
-func newImageMachine(t *testing.T) *imageMachine {
-	// The store waits for the disk after every write.
-	dir, err := os.MkdirTemp("/dev/shm", "kube-up-test-")
-	if err != nil {
-		dir = t.TempDir()
-	}
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	return &imageMachine{imageStore: &imageStore{dir: dir}, present: map[string]imageTarget{}}
-}
-
-func (m *imageMachine) runtime() imageRuntime { return standInRuntime{m} }
-
-type standInRuntime struct{ *imageMachine }
-
-func (r standInRuntime) references(context.Context) (map[string]imageTarget, error) {
-	return maps.Clone(r.present), nil
-}
-
-func (r standInRuntime) add(_ context.Context, content io.Reader) error {
-	r.imports++
-	return errors.Join(archive.Walk(content, func(header *tar.Header, member io.Reader) error {
-		var index struct {
-			Manifests []struct {
-				Digest      string
-				Annotations map[string]string
-			}
-		}
-		if header.Name != "index.json" {
-			return nil
-		}
-		err := json.NewDecoder(member).Decode(&index)
-		for _, manifest := range index.Manifests {
-			r.present[manifest.Annotations["io.containerd.image.name"]] = imageTarget{manifest.Digest, true}
-			r.present[manifest.Digest+"-id"] = imageTarget{digest: manifest.Digest}
-		}
-		return err
-	}), r.death())
-}
-
-func (r standInRuntime) remove(_ context.Context, references []string) error {
-	for _, reference := range references {
-		delete(r.present, reference)
-	}
-	return r.death()
-}
-
-func (m *imageMachine) death() error {
-	if !m.dies {
-		return nil
-	}
-	m.dies = false
-	return errors.New("killed")
-}
-
-func (m *imageMachine) copyFrom(master *imageMachine, keep bool) error {
-	open := func(_ context.Context, image agentapi.Image) (io.ReadCloser, error) {
-		return os.Open(master.archivePath(image.SHA256))
-	}
-	return m.follow(context.Background(), m.runtime(), must(master.list()), open, keep)
-}
-
-// archiveOf returns an archive with an image for each name, and their digests.
-func archiveOf(marks map[string]string) ([]byte, map[string]string) {
-	files, digests := imagetest.Files{}, map[string]string{}
-	var manifests []imagetest.Object
-	for _, name := range slices.Sorted(maps.Keys(marks)) {
-		image := imagetest.Marked(marks[name])
-		manifest := files.Manifest(files.Blob("application/vnd.oci.image.config.v1+json", image.Config()), files.Blob("application/vnd.oci.image.layer.v1.tar", image.Layers[0].Tar()))
-		manifests, digests[name] = append(manifests, imagetest.Named(manifest, name)), manifest["digest"].(string)
-	}
-	return files.Layout(manifests...).Tar(), digests
-}
-
-// wantImages fails unless the runtime has exactly the names, their digests and their IDs.
-func (m *imageMachine) wantImages(t *testing.T, who string, digests map[string]string) {
-	t.Helper()
-	want := map[string]imageTarget{}
-	for name, digest := range digests {
-		repository, _, _ := strings.Cut(name, ":")
-		want[name], want[repository+"@"+digest], want[digest+"-id"] = imageTarget{digest, true}, imageTarget{digest, true}, imageTarget{digest: digest}
-	}
-	if !maps.Equal(m.present, want) {
-		t.Fatalf("%s has\n%v, not\n%v", who, m.present, want)
-	}
-}
-
-// archived lists the names in all the files that a master keeps.
-func (m *imageMachine) archived() (names []string) {
-	for _, entry := range must(os.ReadDir(m.dir)) {
-		if entry.Name() != "index.json" {
-			names = append(names, must(imagearchive.Check(bytes.NewReader(must(os.ReadFile(m.dir+"/"+entry.Name())))))...)
-		}
-	}
-	slices.Sort(names)
-	return names
-}
-
 func TestMachinesFollowAnyOrderOfLoadsRemovalsAndKills(t *testing.T) {
+	t.Run("apart", func(t *testing.T) { followAnyOrder(t, false) })
+	t.Run("on one host", func(t *testing.T) { followAnyOrder(t, true) })
+}
+
+func followAnyOrder(t *testing.T, onOneHost bool) {
 	names := []string{"r.test/a:1", "r.test/a:2", "r.test/b:1", "r.test/c:1"}
-	master, worker, loaded := newImageMachine(t), newImageMachine(t), map[string]string{}
+	var master *imageMachine
+	newMachine := func() *imageMachine {
+		if onOneHost {
+			return newImageMachine(t).borrowsFrom(func() *imageMachine { return master })
+		}
+		return newImageMachine(t)
+	}
+	master = newMachine()
+	worker, loaded := newMachine(), map[string]string{}
 	random := rand.New(rand.NewPCG(1, 2))
 	// A command that was killed is run again.
 	persist := func(m *imageMachine, command func() error) {
@@ -152,11 +54,15 @@ func TestMachinesFollowAnyOrderOfLoadsRemovalsAndKills(t *testing.T) {
 				marks[names[random.IntN(len(names))]] = fmt.Sprint(random.IntN(3))
 			}
 			data, digests := archiveOf(marks)
-			persist(master, func() error { _, err := master.load(t.Context(), master.runtime(), bytes.NewReader(data)); return err })
+			load := func() error { _, err := master.offer(t, data); return err }
+			if byAnOlderDriver := random.IntN(3) == 0; byAnOlderDriver {
+				load = func() error { _, err := master.load(t.Context(), master.runtime(), bytes.NewReader(data)); return err }
+			}
+			persist(master, load)
 			maps.Copy(loaded, digests)
 		}
 		master.wantImages(t, "the master", loaded)
-		if got, want := master.archived(), slices.Sorted(maps.Keys(loaded)); !slices.Equal(got, want) {
+		if got, want := master.archived(t), slices.Sorted(maps.Keys(loaded)); !slices.Equal(got, want) {
 			t.Fatalf("the master keeps %q for %q", got, want)
 		}
 		// The worker's try may be its last before further changes.
@@ -168,11 +74,90 @@ func TestMachinesFollowAnyOrderOfLoadsRemovalsAndKills(t *testing.T) {
 			}
 		}
 		if random.IntN(10) == 0 {
-			heir := newImageMachine(t)
+			heir := newMachine()
 			persist(heir, func() error { return heir.copyFrom(master, true) })
 			heir.wantImages(t, "a later master", loaded)
 			master = heir
 		}
+	}
+	if onOneHost && (worker.copied != nil || worker.unpacked() > 0) {
+		t.Errorf("the worker copied %q, and unpacked %d layers", worker.copied, worker.unpacked())
+	}
+}
+
+func withTop(top string) []byte {
+	image := imagetest.Image{Layers: []imagetest.Files{{"base": nil}, {"top": []byte(top)}}}
+	return imagetest.DockerLegacy(image, "r.test/app:1").Tar()
+}
+
+func TestOnlyAChangedLayerTravels(t *testing.T) {
+	master, worker := newImageMachine(t), newImageMachine(t)
+	for i, want := range []int{2, 1} {
+		sent := must(master.offer(t, withTop(fmt.Sprint(i))))
+		worker.copied = nil
+		expect(t, "syncing", worker.copyFrom(master, false), "")
+		if len(sent) != want+2 || master.copied != nil || len(worker.copied) != want {
+			t.Errorf("load %d: the driver sent %v, the master copied %q and the worker %q", i, sent, master.copied, worker.copied)
+		}
+	}
+}
+
+func TestASecondClusterBorrowsWhatIsWholeAndOutlivesTheFirst(t *testing.T) {
+	first := newImageMachine(t)
+	fromFirst := func() *imageMachine { return first }
+	must(first.borrowsFrom(fromFirst).offer(t, withTop("1")))
+	second := newImageMachine(t).borrowsFrom(fromFirst)
+	if sent := must(second.offer(t, withTop("1"))); sent != nil || second.unpacked() > 0 {
+		t.Errorf("the second was sent %v, and unpacked %d layers", sent, second.unpacked())
+	}
+
+	content := must(first.list())[0].Named[0].Content
+	expect(t, "spoiling a tree", os.Remove(first.unpackedPath(content.ChainIDs()[1])+"/fs/file"), "")
+	expect(t, "spoiling a blob", os.Remove(first.blobPath(content.Layers[1].Digest)), "")
+	expect(t, "spoiling a blob", os.WriteFile(first.blobPath(content.Layers[1].Digest), nil, 0o600), "")
+	third := newImageMachine(t).borrowsFrom(fromFirst)
+	if sent := must(third.offer(t, withTop("1"))); !slices.Equal(sent, content.Layers[1:]) || third.unpacked() != 1 {
+		t.Errorf("the third was sent %v, and unpacked %d layers", sent, third.unpacked())
+	}
+
+	expect(t, "removing", first.remove(t.Context(), first.runtime(), []string{"r.test/app:1"}), "")
+	worker := newImageMachine(t)
+	worker.lender = func(context.Context, string) (bool, error) { return false, io.ErrUnexpectedEOF }
+	if expect(t, "syncing with no supervisor", worker.copyFrom(second, false), ""); first.archived(t) != nil || len(worker.copied) != 2 {
+		t.Errorf("the first keeps %q, and the worker copied %q", first.archived(t), worker.copied)
+	}
+}
+
+func TestAMasterKeepsNothingThatLies(t *testing.T) {
+	master := newImageMachine(t)
+	images, _ := split(t, withTop("1"))
+	other := func(agentapi.Blob) (io.ReadCloser, error) { return io.NopCloser(strings.NewReader("other")), nil }
+	for want, blob := range map[string]agentapi.Blob{"has the digest": images[0].Content.Layers[0], "is not a digest": {Digest: "x/../../index.json"}} {
+		_, err := agentapi.NewOver(master).OfferImages(t.Context(), images, []agentapi.Blob{blob}, other)
+		expect(t, blob.Digest, err, want)
+	}
+	files := imagetest.Files{}
+	config := files.Blob("application/vnd.oci.image.config.v1+json", imagetest.Marked("promised").Config())
+	manifest := files.Manifest(config, files.Blob("application/vnd.oci.image.layer.v1.tar", imagetest.Marked("given").Layers[0].Tar()))
+	_, err := master.load(t.Context(), master.runtime(), bytes.NewReader(files.Layout(imagetest.Named(manifest, "r.test/a:1")).Tar()))
+	expect(t, "an older driver's archive", err, "the config expects")
+	if kept := master.archived(t); kept != nil || master.imports > 0 {
+		t.Errorf("the master keeps %q after %d imports", kept, master.imports)
+	}
+}
+
+func TestAnUploadOutlastsOtherChanges(t *testing.T) {
+	master := newImageMachine(t)
+	images, open := split(t, withTop("slow"))
+	blobs := agentapi.BlobsOf(images)
+	lacking, err := agentapi.NewOver(master).OfferImages(t.Context(), images, blobs, func(blob agentapi.Blob) (io.ReadCloser, error) {
+		if blob == blobs[len(blobs)-1] {
+			expect(t, "another change", master.remove(t.Context(), master.runtime(), []string{"r.test/other:1"}), "")
+		}
+		return open(blob)
+	})
+	if kept := master.archived(t); err != nil || lacking != nil || len(kept) != 1 {
+		t.Errorf("got %v; the master lacks %v, and keeps %q", err, lacking, kept)
 	}
 }
 
@@ -236,7 +221,7 @@ func TestTheFirstReleasesStoreServesAndShrinks(t *testing.T) {
 		expect(t, "syncing", m.copyFrom(master, false), "")
 		wantNames(m)
 	}
-	if got := master.archived(); !slices.Equal(got, []string{"r.test/a:1", "r.test/c:1"}) {
+	if got := master.archived(t); !slices.Equal(got, []string{"r.test/a:1", "r.test/c:1"}) {
 		t.Errorf("the master keeps %q", got)
 	}
 }
