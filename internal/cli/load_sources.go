@@ -30,8 +30,7 @@ func (a *app) imageSource(arg string) (source driver.ImageSource, err error) {
 		source.Write = func(ctx context.Context, w io.Writer) error {
 			content := userfile.Open(ctx, arg, a.stdin)
 			defer content.Close()
-			_, err := io.Copy(w, content)
-			return err
+			return userfile.Copy(w, content)
 		}
 	case err == nil && isImageFolder(arg):
 		source.Write = func(_ context.Context, w io.Writer) error { return packFolder(w, os.DirFS(arg)) }

@@ -6,72 +6,29 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"log"
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/containerd/containerd/api/services/content/v1"
-	"github.com/containerd/containerd/api/services/leases/v1"
 	"github.com/containerd/containerd/api/services/snapshots/v1"
 	"github.com/containerd/containerd/api/types"
 	"golang.org/x/sys/unix"
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"github.com/kube-up/kube-up/internal/wire/agentapi"
-	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
 )
 
 const (
 	// containerdBlobs is not there if containerd.patch has moved it. Blobs are then copied.
 	containerdBlobs = "/var/lib/containerd/io.containerd.content.v1.content/blobs/sha256"
-	// layerLease has one name, so that the next change finds what a killed agent left.
-	layerLease = "kube-up-layers"
-	overlayfs  = "overlayfs"
+	overlayfs       = "overlayfs"
 )
 
-// leased is a connection to containerd. Its garbage collector spares what is made or claimed through it, until it ends.
-type leased struct{ *grpc.ClientConn }
-
-func dialContainerd(ctx context.Context) (context.Context, leased, error) {
-	conn, err := grpc.NewClient("unix://"+nodeconfig.ContainerdSocket, grpc.WithTransportCredentials(insecure.NewCredentials()))
-	return metadata.AppendToOutgoingContext(ctx, "containerd-namespace", "k8s.io", "containerd-lease", layerLease), leased{conn}, err
-}
-
-func (l leased) dropLease(ctx context.Context) {
-	_, _ = leases.NewLeasesClient(l).Delete(ctx, &leases.DeleteRequest{ID: layerLease})
-}
-
-func dropLeftLease(ctx context.Context) {
-	if ctx, containerd, err := dialContainerd(ctx); err == nil {
-		defer containerd.Close()
-		containerd.dropLease(ctx)
-	}
-}
-
-func withLease(ctx context.Context, use func(context.Context, leased) error) error {
-	ctx, containerd, err := dialContainerd(ctx)
-	if err != nil {
-		return err
-	}
-	defer containerd.Close()
-	containerd.dropLease(ctx)
-	expiry := map[string]string{"containerd.io/gc.expire": time.Now().Add(imageChangeLimit).Format(time.RFC3339)}
-	if _, err := leases.NewLeasesClient(containerd).Create(ctx, &leases.CreateRequest{ID: layerLease, Labels: expiry}); err != nil {
-		return fmt.Errorf("asking containerd for a lease: %w", err)
-	}
-	defer containerd.dropLease(ctx)
-	return use(ctx, containerd)
-}
-
 func (c containerdImages) adopt(ctx context.Context, images []agentapi.NamedImage, from layerSupply, use func(map[string]bool) error) error {
-	return withLease(ctx, func(ctx context.Context, containerd leased) error {
+	return withLease(ctx, func(ctx context.Context, containerd containerdConn) error {
 		has := map[string]bool{}
 		for _, blob := range agentapi.BlobsOf(images) {
 			has[blob.Digest] = blob.DiffID != "" && containerd.adoptBlob(ctx, blob, from)
@@ -89,7 +46,7 @@ func (c containerdImages) adopt(ctx context.Context, images []agentapi.NamedImag
 }
 
 // adoptBlob relies on containerd sharing content between its namespaces: it takes a write as complete if it finds the file.
-func (l leased) adoptBlob(ctx context.Context, blob agentapi.Blob, from layerSupply) bool {
+func (c containerdConn) adoptBlob(ctx context.Context, blob agentapi.Blob, from layerSupply) bool {
 	if path := filepath.Join(containerdBlobs, strings.TrimPrefix(filepath.Base(blob.Digest), "sha256:")); !exists(path) {
 		if file, ok := from.blob(ctx, blob); !ok || os.Link(file, path) != nil {
 			return false
@@ -97,7 +54,7 @@ func (l leased) adoptBlob(ctx context.Context, blob agentapi.Blob, from layerSup
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	write, err := content.NewContentClient(l).Write(ctx)
+	write, err := content.NewContentClient(c).Write(ctx)
 	if err == nil {
 		// Recv reports a failure to send.
 		_ = write.Send(&content.WriteContentRequest{
@@ -113,8 +70,8 @@ func (l leased) adoptBlob(ctx context.Context, blob agentapi.Blob, from layerSup
 }
 
 // adoptChain stops at the first layer that nobody has unpacked.
-func (l leased) adoptChain(ctx context.Context, chain []string, from layerSupply) error {
-	client, parent := snapshots.NewSnapshotsClient(l), ""
+func (c containerdConn) adoptChain(ctx context.Context, chain []string, from layerSupply) error {
+	client, parent := snapshots.NewSnapshotsClient(c), ""
 	for _, chainID := range chain {
 		_, err := client.Stat(ctx, &snapshots.StatSnapshotRequest{Snapshotter: overlayfs, Key: chainID})
 		if status.Code(err) == codes.NotFound {
@@ -122,7 +79,7 @@ func (l leased) adoptChain(ctx context.Context, chain []string, from layerSupply
 			if !ok {
 				return nil
 			}
-			err = l.adoptTree(ctx, tree, chainID, parent)
+			err = c.adoptTree(ctx, tree, chainID, parent)
 		}
 		// A pull may have been quicker.
 		if err != nil && status.Code(err) != codes.AlreadyExists {
@@ -134,8 +91,8 @@ func (l leased) adoptChain(ctx context.Context, chain []string, from layerSupply
 }
 
 // adoptTree puts a tree in the place of a new snapshot's empty folder, where containerd would have unpacked the layer.
-func (l leased) adoptTree(ctx context.Context, tree, chainID, parent string) error {
-	client, key := snapshots.NewSnapshotsClient(l), "kube-up-"+rand.Text()
+func (c containerdConn) adoptTree(ctx context.Context, tree, chainID, parent string) error {
+	client, key := snapshots.NewSnapshotsClient(c), "kube-up-"+rand.Text()
 	prepared, err := client.Prepare(ctx, &snapshots.PrepareSnapshotRequest{Snapshotter: overlayfs, Key: key, Parent: parent})
 	if err != nil {
 		return err
@@ -156,7 +113,7 @@ func (c containerdImages) withUnpacked(ctx context.Context, chainIDs []string, u
 	if !c.machine.Overlay {
 		return nil
 	}
-	return withLease(ctx, func(ctx context.Context, containerd leased) error {
+	return withLease(ctx, func(ctx context.Context, containerd containerdConn) error {
 		for _, chainID := range chainIDs {
 			view, err := snapshots.NewSnapshotsClient(containerd).View(ctx, &snapshots.ViewSnapshotRequest{Snapshotter: overlayfs, Key: "kube-up-" + rand.Text(), Parent: chainID})
 			if err != nil {

@@ -4,9 +4,14 @@ package agent
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/containerd/containerd/api/services/images/v1"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/kube-up/kube-up/internal/render"
 	"github.com/kube-up/kube-up/internal/wire/agentapi"
@@ -14,7 +19,7 @@ import (
 )
 
 // loadedLabel tells the loaded images from those that were pulled, or imported by hand.
-const loadedLabel = "io.kube-up.loaded=true"
+const loadedLabel = "io.kube-up.loaded"
 
 // imageRuntime is where pods get their images from.
 type imageRuntime interface {
@@ -36,33 +41,42 @@ type imageTarget struct {
 
 type containerdImages struct{ machine render.Machine }
 
-func ctrImages(ctx context.Context, stdin io.Reader, args ...string) ([]byte, error) {
-	return run(ctx, stdin, program("ctr"), slices.Concat([]string{"--address=" + nodeconfig.ContainerdSocket, "--namespace=k8s.io", "images"}, args)...)
-}
-
 func (containerdImages) references(ctx context.Context) (map[string]imageTarget, error) {
-	table, err := ctrImages(ctx, nil, "list")
+	ctx, containerd, err := dialContainerd(ctx)
 	if err != nil {
 		return nil, err
 	}
+	defer containerd.Close()
+	list, err := images.NewImagesClient(containerd).List(ctx, &images.ListImagesRequest{})
+	if err != nil {
+		return nil, fmt.Errorf("listing containerd's images: %w", err)
+	}
 	references := map[string]imageTarget{}
-	for line := range strings.Lines(string(table)) {
-		// The columns are the reference, the type, the digest and, last, the labels.
-		if fields := strings.Fields(line); len(fields) > 3 && strings.Contains(fields[2], ":") {
-			references[fields[0]] = imageTarget{digest: fields[2], loaded: strings.Contains(line, loadedLabel)}
-		}
+	for _, image := range list.Images {
+		references[image.Name] = imageTarget{digest: image.Target.GetDigest(), loaded: image.Labels[loadedLabel] == "true"}
 	}
 	return references, nil
 }
 
 func (c containerdImages) add(ctx context.Context, archive io.Reader) error {
-	return importImage(ctx, archive, c.machine, "--label="+loadedLabel)
+	return importImage(ctx, archive, c.machine, "--label="+loadedLabel+"=true")
 }
 
 func (containerdImages) remove(ctx context.Context, references []string) error {
-	dropLeftLease(ctx)
-	_, err := ctrImages(ctx, nil, slices.Concat([]string{"delete", "--sync", "--"}, references)...)
-	return err
+	ctx, containerd, err := dialContainerd(ctx)
+	if err != nil {
+		return err
+	}
+	defer containerd.Close()
+	containerd.dropLease(ctx)
+	for i, reference := range references {
+		// The last waits until the space is free.
+		_, err := images.NewImagesClient(containerd).Delete(ctx, &images.DeleteImageRequest{Name: reference, Sync: i == len(references)-1})
+		if err != nil && status.Code(err) != codes.NotFound {
+			return fmt.Errorf("deleting %s: %w", reference, err)
+		}
+	}
+	return nil
 }
 
 // importImage pins what it imports, because the kubelet could not pull it again.
@@ -71,8 +85,8 @@ func importImage(ctx context.Context, archive io.Reader, machine render.Machine,
 	if machine.Overlay {
 		snapshotter = overlayfs
 	}
-	always := []string{"import", "--local", "--snapshotter=" + snapshotter, "--label=io.cri-containerd.pinned=pinned"}
-	_, err := ctrImages(ctx, archive, slices.Concat(always, flags, []string{"-"})...)
+	always := []string{"--address=" + nodeconfig.ContainerdSocket, "--namespace=" + criNamespace, "images", "import", "--local", "--snapshotter=" + snapshotter, "--label=io.cri-containerd.pinned=pinned"}
+	_, err := run(ctx, archive, program("ctr"), slices.Concat(always, flags, []string{"-"})...)
 	return err
 }
 

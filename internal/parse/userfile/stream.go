@@ -63,17 +63,20 @@ func Open(ctx context.Context, path string, stdin io.Reader) io.ReadCloser {
 			return err
 		}
 		defer file.Close()
-		_, err = io.Copy(feed, file)
-		return err
+		return Copy(feed, file)
 	})
 }
 
 // Interruptible returns a reader of r that fails with the context's cause once that ends, even while r blocks.
 func Interruptible(ctx context.Context, r io.Reader) io.ReadCloser {
-	return fed(ctx, func(feed io.Writer) error {
-		_, err := io.Copy(feed, r)
-		return err
-	})
+	return fed(ctx, func(feed io.Writer) error { return Copy(feed, r) })
+}
+
+// Copy is io.Copy for a pipe, where each piece costs a switch of goroutines, and so it takes large ones.
+func Copy(w io.Writer, r io.Reader) error {
+	// A file's own WriteTo would take small ones.
+	_, err := io.CopyBuffer(w, struct{ io.Reader }{r}, make([]byte, 1<<18))
+	return err
 }
 
 // fed may leave write waiting: nothing portable interrupts the opening of a pipe, or a read of standard input.
