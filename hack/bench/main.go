@@ -67,7 +67,7 @@ func main() {
 	flag.StringVar(&o.workload, "workload", "bin/workload", "test/workload's `binary`")
 	flag.IntVar(&o.idleRuns, "idle-runs", 1, "how many of the runs with 2 workers go on to idle for two minutes")
 	flag.IntVar(&o.answerRuns, "answer-runs", 5, "runs from up until an application answers")
-	flag.IntVar(&o.loadRuns, "load-runs", 1, "loads of a 500 MiB image, with 1 and 10 workers, each of which takes 1 GiB of disk")
+	flag.IntVar(&o.loadRuns, "load-runs", 1, "loads of a 500 MiB image, with 1 and 10 workers")
 	flag.IntVar(&o.diskRuns, "disk-runs", 5, "pods that get a disk and move with it")
 	flag.StringVar(&o.picture, "picture", "", "write the timeline of the median small run to this SVG `file`")
 	flag.Parse()

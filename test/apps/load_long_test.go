@@ -115,6 +115,7 @@ func TestLongImagesOnThreeMastersAndAWorkerThatWasOff(t *testing.T) {
 	large := env.WriteFile(t, "large.tar", string(harness.WorkloadArchive(t, "large:1", imagetest.Files{"mark": []byte(freedMark + "large"), "filling": filling})))
 	scenario.KillAt(t, c, "Load docker.io/library/large:1", "load", large)
 	t.Log(c.Must(t, "load", large).Stderr)
+	env.WantUnpackedOnce(t, "filling", 4)
 	if tracesOfFreed(t, c, node) == "" {
 		t.Error("the worker lacks the images that it is to free")
 	}
