@@ -21,7 +21,7 @@ const (
 	Index = "index.json"
 	// Borrowed is the folder in Dir where the host puts what it lends. It exists only while the agent borrows.
 	Borrowed = "borrowed"
-	// LendPath, followed by an item, is where an agent posts its request to the local metadata address.
+	// LendPath is where an agent asks the local metadata address for the item whose name follows.
 	LendPath = "/kube-up/lend/"
 )
 
