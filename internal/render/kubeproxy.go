@@ -36,7 +36,7 @@ func (r *renderer) kubeProxy() {
 	pod.mounts = append(pod.mounts, keys.mount())
 	stage := Joined
 	if r.Config.IsMaster() {
-		stage = APIReady
+		stage = APIOpen
 	}
 	r.staticPod(stage, pod)
 }

@@ -83,6 +83,8 @@ const (
 	// APIReady files are the pods that need the API server. They are put in place while it starts, and their
 	// programs wait for APIReadyFile.
 	APIReady
+	// APIOpen files are pods that need only the bootstrap objects, and start when the workers do.
+	APIOpen
 )
 
 // APIReadyFile appears once this master's API server is ready and the bootstrap objects are applied. A reboot

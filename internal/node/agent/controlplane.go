@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -62,12 +63,16 @@ func (r *round) restConfig() *rest.Config {
 
 // awaitAPIServer returns as soon as the API server takes a write, which is well before it is ready.
 func (r *round) awaitAPIServer(ctx context.Context) (err error) {
-	if err := putFiles(r.output, render.APIReady); err != nil {
-		return err
-	}
 	if r.api, err = r.newControlPlane(ctx); err != nil {
 		return err
 	}
+	starting, answered := context.WithCancel(ctx)
+	var group errgroup.Group
+	group.Go(func() error { return putFilesInTurn(starting, r.output, render.APIReady) })
+	defer func() {
+		answered()
+		err = errors.Join(err, group.Wait())
+	}()
 	// The API server would make this class only after the kubelet has tried, once a minute, to mirror its pods.
 	class := &schedulingv1.PriorityClass{
 		ObjectMeta: metav1.ObjectMeta{Name: "system-node-critical"}, Value: 2000001000,
@@ -140,6 +145,9 @@ func (r *round) openCluster(ctx context.Context) error {
 		return err
 	})
 	if err != nil {
+		return err
+	}
+	if err := putFiles(r.output, render.APIOpen); err != nil {
 		return err
 	}
 	go c.approveCertificates(ctx)

@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kube-up/kube-up/internal/addonmanager"
 	"github.com/kube-up/kube-up/internal/node/install"
@@ -20,17 +22,30 @@ import (
 // revisionFile tells the addon manager that its folder is whole, and which set of files it holds.
 const revisionFile = nodeconfig.AddonDir + "/" + addonmanager.RevisionFile
 
+const podMakingTime = 250 * time.Millisecond
+
 var root = install.Tree{Root: "/"}
 
 func isAddon(path string) bool { return strings.HasPrefix(path, nodeconfig.AddonDir+"/") }
 
 // putFiles puts one stage in place, less the addons.
 func putFiles(output render.Output, stage render.Stage) error {
+	return putEach(output, stage, func() {})
+}
+
+// putFilesInTurn pauses after each file until ctx ends. Pods that are made all at once leave a starting API server,
+// which everything waits for, a third of a processor on a host that has two.
+func putFilesInTurn(ctx context.Context, output render.Output, stage render.Stage) error {
+	return putEach(output, stage, func() { sleep(ctx, podMakingTime) })
+}
+
+func putEach(output render.Output, stage render.Stage, after func()) error {
 	for _, file := range output.Files {
 		if file.Stage == stage && !isAddon(file.Path) {
 			if err := root.Put(file); err != nil {
 				return err
 			}
+			after()
 		}
 	}
 	return nil

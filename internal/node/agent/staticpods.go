@@ -89,7 +89,7 @@ func (r *round) stopReplacedPods(earlier []staticPod) error {
 		return nil
 	}
 	// The kubelet must not start the controllers again from their old manifests.
-	if err := putFiles(r.output, render.APIReady); err != nil || len(replaced) < len(earlier) {
+	if err := errors.Join(putFiles(r.output, render.APIReady), putFiles(r.output, render.APIOpen)); err != nil || len(replaced) < len(earlier) {
 		return err
 	}
 	// As at a boot, the controllers now wait for the new API server.
