@@ -42,6 +42,10 @@ func (m *runningMachine) setReachable(reachable bool) {
 	}
 }
 
+// yieldTime is how long workers that boot beside a master give way to it. The control plane's start is a chain of
+// short calls, each of which would otherwise queue for a processor.
+const yieldTime = 15 * time.Second
+
 // sync makes the machines and the network match the inventory.
 func (s *supervisor) sync(ctx context.Context, boot []string) error {
 	v, err := s.dir.readInventory()
@@ -60,15 +64,19 @@ func (s *supervisor) sync(ctx context.Context, boot []string) error {
 	}
 	machines := v.existing()
 	problems := make([]error, len(machines))
+	mastersBoot := slices.ContainsFunc(machines, func(r *record) bool {
+		_, running := s.dir.machine(r.Name).Running()
+		return r.isMaster() && !running && slices.Contains(boot, r.Name)
+	})
 	var all sync.WaitGroup
 	for i, r := range machines {
-		all.Go(func() { problems[i] = s.syncMachine(ctx, v, r, slices.Contains(boot, r.Name)) })
+		all.Go(func() { problems[i] = s.syncMachine(ctx, v, r, slices.Contains(boot, r.Name), mastersBoot) })
 	}
 	all.Wait()
 	return errors.Join(append(problems, s.disks.Sync(), s.applyFreezes(ctx))...)
 }
 
-func (s *supervisor) syncMachine(ctx context.Context, v *inventory, r *record, boot bool) (err error) {
+func (s *supervisor) syncMachine(ctx context.Context, v *inventory, r *record, boot, mastersBoot bool) (err error) {
 	connect := func(pid int) error {
 		if r.isMaster() {
 			return s.network.Attach(pid, r.Address, s.settings.Ranges.endpoint())
@@ -89,6 +97,8 @@ func (s *supervisor) syncMachine(ctx context.Context, v *inventory, r *record, b
 	}
 	if running {
 		s.watch(ctx, r.Name, holder.Process)
+		// The supervisor that made it yield may have died.
+		s.group.Child(r.Name).Yield(false)
 		// The link is missing if no process held on to the last network.
 		if !s.network.Attached(r.Address) {
 			err = connect(holder.PID)
@@ -103,6 +113,10 @@ func (s *supervisor) syncMachine(ctx context.Context, v *inventory, r *record, b
 	}
 	if holder, err = machine.Boot(limited, s.bootConfig(v, r), s.group, s.network.File, connect); err != nil {
 		return err
+	}
+	if group := s.group.Child(r.Name); mastersBoot && !r.isMaster() {
+		group.Yield(true)
+		time.AfterFunc(yieldTime, func() { group.Yield(false) })
 	}
 	log.Printf("booted %s", r.Name)
 	s.watch(ctx, r.Name, holder.Process)

@@ -56,6 +56,13 @@ func (g Group) Limit(size Size) error {
 	return setLimit(filepath.Join(memory.dir, "memory.limit_in_bytes"), size.MemoryBytes, "-1")
 }
 
+// Yield makes a machine's Group run only when its siblings do not want to, or ends that. Before Linux 5.15 it does nothing.
+func (g Group) Yield(on bool) {
+	if cpu, ok := g.controller("cpu"); ok {
+		_ = writeText(filepath.Join(cpu.dir, "cpu.idle"), map[bool]string{false: "0", true: "1"}[on])
+	}
+}
+
 func setLimit(path string, limit int64, unlimited string) error {
 	if limit > 0 {
 		return writeText(path, strconv.FormatInt(limit, 10))
