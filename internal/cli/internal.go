@@ -42,7 +42,10 @@ func runInternal(name string, args []string) int {
 		fmt.Fprintf(os.Stderr, "kube-up: there is no internal program %q\n", name)
 		return exitUsage
 	}
-	time.AfterFunc(startTime, heap.Settle)
+	// An agent knows when it has started.
+	if name != "agent" {
+		time.AfterFunc(startTime, heap.Settle)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	if err := run(ctx, args); err != nil {

@@ -48,7 +48,11 @@ func (c *Cluster) Failing(machine cloud.Machine) bool { return c.status(machine.
 
 // Probes has every machine try its static pods, kube-proxy and cluster DNS.
 func (c *Cluster) Probes(ctx context.Context) []Problem {
-	return slices.DeleteFunc(c.each(ctx, c.watched(), c.probe), func(problem Problem) bool { return c.lacksCNI && problem.isDNS() })
+	return c.each(ctx, c.watched(), c.needfulProbe)
+}
+
+func (c *Cluster) needfulProbe(ctx context.Context, machine cloud.Machine) []Problem {
+	return slices.DeleteFunc(c.probe(ctx, machine), func(problem Problem) bool { return c.lacksCNI && problem.isDNS() })
 }
 
 func (c *Cluster) probe(ctx context.Context, machine cloud.Machine) []Problem {

@@ -115,10 +115,10 @@ const ControlPlaneCheck = "Start the control plane"
 func (c *Cluster) Usable() []Check {
 	return []Check{
 		{ControlPlaneCheck, []Part{c.Masters}},
-		{"Join the nodes", []Part{c.Agents, c.nodes}},
-		{"Reach the kubelets", []Part{c.leaders, c.defaults, c.kubelets}},
+		{"Join the nodes", []Part{c.eachOnce(c.applied), c.nodes}},
+		{"Reach the kubelets", []Part{c.leaders, c.defaults, c.eachOnce(c.kubelet)}},
 		{"Start the addons", []Part{c.survivors, c.addonPods, c.addonStatus}},
-		{"Try Services and DNS", []Part{c.Probes}},
+		{"Try Services and DNS", []Part{c.eachOnce(c.needfulProbe)}},
 	}
 }
 
@@ -135,7 +135,7 @@ func (c *Cluster) Problems(ctx context.Context) []Problem {
 	c.Machines = slices.DeleteFunc(slices.Clone(machines), func(machine cloud.Machine) bool {
 		return slices.ContainsFunc(problems, func(p Problem) bool { return p.Machine == machine.Name })
 	})
-	return slices.Concat(problems, c.kubelets(ctx), c.Probes(ctx))
+	return slices.Concat(problems, c.each(ctx, c.watched(), c.kubelet), c.Probes(ctx))
 }
 
 // Excuse leaves the machines that have these problems out of later checks, if the settings allow that many.
@@ -179,6 +179,24 @@ func (c *Cluster) each(ctx context.Context, machines []cloud.Machine, look func(
 	}
 	_ = group.Wait()
 	return slices.Concat(found...)
+}
+
+// eachOnce returns a Part that does not look again at a machine that has passed. Looks cost a large local cluster
+// the processors that its last machines are waiting for.
+func (c *Cluster) eachOnce(look func(context.Context, cloud.Machine) []Problem) Part {
+	var passed sync.Map
+	return func(ctx context.Context) []Problem {
+		return c.each(ctx, c.watched(), func(ctx context.Context, machine cloud.Machine) []Problem {
+			if id, ok := passed.Load(machine.Name); ok && id == machine.ID {
+				return nil
+			}
+			problems := look(ctx, machine)
+			if len(problems) == 0 {
+				passed.Store(machine.Name, machine.ID)
+			}
+			return problems
+		})
+	}
 }
 
 // inTurn returns the problems of the first check that has any.

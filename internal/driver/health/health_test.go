@@ -1,6 +1,8 @@
 package health
 
 import (
+	"context"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -78,4 +80,30 @@ func TestAddonsOfAnyMasterAreCurrent(t *testing.T) {
 			t.Errorf("revision %s: got %t", revision, got)
 		}
 	}
+}
+
+func TestAMachineThatHasPassedIsLookedAtAgainOnlyIfReplaced(t *testing.T) {
+	c := &Cluster{Machines: slices.Clone(machines), Patience: func() time.Duration { return time.Minute }}
+	looked := make(chan string, len(machines))
+	part := c.eachOnce(func(_ context.Context, machine cloud.Machine) []Problem {
+		if looked <- machine.Name; machine.Name == "b" {
+			return []Problem{{Machine: "b"}}
+		}
+		return nil
+	})
+	expect := func(want ...string) {
+		t.Helper()
+		problems := part(t.Context())
+		var got []string
+		for len(looked) > 0 {
+			got = append(got, <-looked)
+		}
+		if slices.Sort(got); !slices.Equal(got, want) || len(problems) != 1 {
+			t.Errorf("looked at %v, want %v; found %v", got, want, problems)
+		}
+	}
+	expect("a", "b", "m")
+	expect("b")
+	c.Machines[1].ID = "another"
+	expect("a", "b")
 }

@@ -128,15 +128,13 @@ func (c *Cluster) defaults(ctx context.Context) []Problem {
 	return nil
 }
 
-func (c *Cluster) kubelets(ctx context.Context) []Problem {
-	return c.each(ctx, c.watched(), func(ctx context.Context, machine cloud.Machine) []Problem {
-		err := c.API.CoreV1().RESTClient().Get().Resource("nodes").Name(machine.Name).SubResource("proxy").Suffix("healthz").MaxRetries(0).Do(ctx).Error()
-		if err != nil {
-			return []Problem{{
-				Machine: machine.Name, Component: kubelet, Message: "the API server does not reach it: " + err.Error(),
-				Awaited: "the API server to reach the kubelet on " + machine.Name,
-			}}
-		}
-		return nil
-	})
+func (c *Cluster) kubelet(ctx context.Context, machine cloud.Machine) []Problem {
+	err := c.API.CoreV1().RESTClient().Get().Resource("nodes").Name(machine.Name).SubResource("proxy").Suffix("healthz").MaxRetries(0).Do(ctx).Error()
+	if err != nil {
+		return []Problem{{
+			Machine: machine.Name, Component: kubelet, Message: "the API server does not reach it: " + err.Error(),
+			Awaited: "the API server to reach the kubelet on " + machine.Name,
+		}}
+	}
+	return nil
 }

@@ -49,6 +49,7 @@ type agent struct {
 	converged time.Time
 	// controlPlane is set once this master can admit workers.
 	controlPlane *latch[*controlPlane]
+	turns        turns
 	// leaving is set from a driver's request that this master leave until the next config.
 	leaving atomic.Bool
 	hold    hold
@@ -99,6 +100,7 @@ func Main(ctx context.Context) error {
 		controlPlane: newLatch[*controlPlane](),
 		status:       agentapi.Status{Level: nodeconfig.Level, Booted: booted},
 	}
+	a.turns = newTurns(a.machine.CPUs)
 	ctx = progress.WithListener(ctx, a.record)
 	if err := forgetLastBoot(root, store.get().Written); err != nil {
 		log.Print(err)

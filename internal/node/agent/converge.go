@@ -57,7 +57,7 @@ func (r *round) steps() []roundStep {
 			{images.name, self, r.inheritImages},
 		}
 	}
-	return []roundStep{programs, containerd, baseImage, {"join", self, r.join}, images, kubelet}
+	return []roundStep{programs, containerd, baseImage, {"join", self, r.join}, images, {"wait for a turn to start", self, r.awaitTurn}, kubelet}
 }
 
 func (a *agent) converge(ctx context.Context) error {
@@ -109,7 +109,10 @@ func (r *round) startContainerd(ctx context.Context) error {
 	if err := errors.Join(setSysctls(r.config), rules.apply(ctx)); err != nil {
 		return err
 	}
-	return retry(ctx, 10*time.Millisecond, r.because("containerd", "waiting for its socket"), func() error {
+	// The longer it takes, the more machines share the processors that these tries use.
+	began := time.Now()
+	pace := func(error) time.Duration { return min(10*time.Millisecond+time.Since(began)/10, time.Second) }
+	return retryPaced(ctx, pace, r.because("containerd", "waiting for its socket"), func() error {
 		return canDial(ctx, "unix", nodeconfig.ContainerdSocket)
 	})
 }

@@ -96,6 +96,7 @@ func (a *agent) routes() http.Handler {
 		route("GET "+agentapi.PathImages, a.handleListImages, driver, agentapi.WorkerGroup)
 		route("GET "+agentapi.PathImages+"/{digest}", a.handleImage, driver, agentapi.WorkerGroup)
 		route("GET "+agentapi.PathBlobs+"/{digest}", a.handleBlob, driver, agentapi.WorkerGroup)
+		route("POST "+agentapi.PathTurn, a.turns.handle, agentapi.WorkerGroup)
 		route("POST "+agentapi.PathJoin, a.handleJoin)
 	}
 	return mux

@@ -15,7 +15,7 @@ import (
 	"github.com/kube-up/kube-up/internal/wire/pki"
 )
 
-// The API's paths. Drivers may call all of them; workers only PathJoin and the reading of PathImages and PathBlobs.
+// The API's paths. Workers may call only PathJoin and PathTurn, and read PathImages and PathBlobs.
 const (
 	PathStatus       = "/v1/status"
 	PathProbe        = "/v1/probe"
@@ -32,6 +32,7 @@ const (
 	PathBackup       = "/v1/backup"
 	PathRestore      = "/v1/restore"
 	PathJoin         = "/v1/join"
+	PathTurn         = "/v1/turn"
 	PathReplace      = "/v1/replace"
 	PathEtcd         = "/v1/etcd"
 	PathLeave        = "/v1/leave"

@@ -345,3 +345,12 @@ func Splice(a, b io.ReadWriteCloser) {
 	go copyThenClose(a, b)
 	copyThenClose(b, a)
 }
+
+// TakeTurn returns once a master lets this worker start. The turn lasts until ctx ends.
+func (c *Client) TakeTurn(ctx context.Context) error {
+	body, err := c.send(ctx, http.MethodPost, PathTurn, nil, nil)
+	if err == nil {
+		context.AfterFunc(ctx, func() { _ = body.Close() })
+	}
+	return err
+}
