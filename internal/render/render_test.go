@@ -75,7 +75,7 @@ func describe(t *testing.T, out Output, show []string) string {
 	var text strings.Builder
 	for _, file := range out.Files {
 		if !within(file.Path, nodeconfig.AddonDir) || slices.Contains(show, file.Path) {
-			fmt.Fprintf(&text, "%-8s %-4s %04o %4d:%-4d %s\n", []string{"boot", "joined", "apiReady"}[file.Stage],
+			fmt.Fprintf(&text, "%-8s %-4s %04o %4d:%-4d %s\n", []string{"boot", "joined", "apiReady", "open"}[file.Stage],
 				[]string{"file", "dir", "log", "dir"}[file.Kind], file.Mode.Perm(), file.UID, file.GID, file.Path)
 		}
 	}
