@@ -19,7 +19,7 @@ GO := GOGC=$(or $(GOGC),400) go
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=KUBE_UP_ISOLATED,KUBE_UP_SOURCES) env "PATH=$$PATH"
 FETCH = $(AS_ROOT) KUBE_UP_HOME=$(CURDIR)/bin/none KUBECONFIG=$(CURDIR)/bin/none/config bin/kube-up fetch
 
-.PHONY: build up down test test-unit test-race test-e2e test-extended test-long test-kind test-jobs test-versions test-shared precompile released test-gce test-scale test-vm conformance conformance-disks soak release lint cross bench check-images
+.PHONY: build up down test test-unit test-race test-e2e test-extended test-long test-kind test-jobs test-versions test-shared precompile released test-gce test-scale test-vm conformance conformance-disks soak release lint cross bench bench-first-up check-images
 
 build:
 	@hack/setup.sh go
@@ -118,6 +118,11 @@ bench: build
 	@hack/setup.sh host bench disks
 	@$(GO) build -ldflags=-s -o bin/ ./hack/bench ./test/workload
 	@$(AS_RELEASED) $(AS_ROOT) bin/bench $(if $(RELEASED),-released "$$(hack/build-released.sh)") $(ARGS)
+
+# It compiles everything twice, so it is no part of make bench.
+bench-first-up:
+	@hack/setup.sh go host
+	@$(AS_ROOT) hack/bench-first-up.sh
 
 # PARTS is any of local, rootless, container and gce; the default is all.
 test-vm: build

@@ -146,7 +146,7 @@ func TestOnlyAffectedComponentsRestart(t *testing.T) {
 		"addons":       {func(in *Input) { in.Secrets.Private.Addons = map[string][]byte{"a.yaml": []byte("a")} }, ""},
 		"mirror":       {func(in *Input) { in.Config.Spec.Registries = []config.Registry{{Host: "a", Mirrors: []string{"b"}}} }, ""},
 		"etcd":         {program(etcdName), "etcd"},
-		"kube-up":      {program(nodeconfig.Self), "cloud-controller-manager konnectivity-server kube-addon-manager kube-controller-manager kube-proxy kube-scheduler"},
+		"kube-up":      {program(nodeconfig.Self), "cloud-controller-manager konnectivity-server kube-addon-manager kube-controller-manager kube-scheduler"},
 		"kubelet":      {program(kubeletName), "kubelet"},
 		"certificate":  {func(in *Input) { in.Secrets.Certificates[schedulerName] = placeholderPair("new") }, "kube-scheduler"},
 		"encryption":   {func(in *Input) { in.Secrets.Private.EncryptionConfig = "new" }, "kube-apiserver"},
