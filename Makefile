@@ -3,7 +3,7 @@ export CGO_ENABLED := 0
 export PATH := $(CURDIR)/bin/tools/bin:$(PATH):/usr/local/go/bin:/usr/sbin:/sbin
 # These make a cold build shorter; goflags.go, beside the file, says how.
 export GOFLAGS := $(shell env "PATH=$(PATH)" go env GOFLAGS 2>/dev/null) $(shell cat internal/driver/components/goflags.txt)
-# The release is a peer, so it and its programs are compiled as they were released.
+# Releases and their programs are compiled without them.
 AS_RELEASED := export GOFLAGS="$$GOFLAGS -gcflags=all=";
 
 # ARGS goes to kube-up, as in: make up ARGS='--nodes 3'
@@ -156,7 +156,7 @@ check-images:
 # VERSION defaults to the last tag.
 release: build
 	@hack/setup.sh deb
-	hack/release.sh
+	$(AS_RELEASED) KUBE_UP_CACHE=$(CURDIR)/bin/release-cache hack/release.sh
 
 .PHONY: image test-image
 

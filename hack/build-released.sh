@@ -11,7 +11,7 @@ if [ ! -e "$program" ]; then
   trap 'rm -rf "$source" "$program.$$"' EXIT
   # Tests run as root, who may not own the clone.
   git -c safe.directory="$PWD" archive $release | tar -x -C "$source"
-  CGO_ENABLED=0 GOGC=${GOGC:-400} go -C "$source" build -ldflags='-s -w' -o "$program.$$" ./cmd/kube-up
+  CGO_ENABLED=0 GOGC=${GOGC:-400} go -C "$source" build -gcflags=all= -ldflags='-s -w' -o "$program.$$" ./cmd/kube-up
   mv "$program.$$" "$program"
 fi
 echo "$program"

@@ -24,6 +24,13 @@ const startTime = 20 * time.Second
 
 // runInternal runs one of the other programs that this binary is. They are no part of the command line's contract.
 func runInternal(name string, args []string) int {
+	switch name {
+	case "agent": // It knows when it has started.
+	case "keeper", "privileged":
+		heap.Usual()
+	default:
+		time.AfterFunc(startTime, heap.Settle)
+	}
 	if name == "keeper" && len(args) > 0 {
 		return testrun.KeeperMain(args)
 	}
@@ -41,10 +48,6 @@ func runInternal(name string, args []string) int {
 	if !ok {
 		fmt.Fprintf(os.Stderr, "kube-up: there is no internal program %q\n", name)
 		return exitUsage
-	}
-	// An agent knows when it has started.
-	if name != "agent" {
-		time.AfterFunc(startTime, heap.Settle)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Copy copies the folder source, which nothing may be changing, to the new folder target. It follows no link, and
+// Copy copies the file or folder source to the new target. Unless source changes meanwhile it follows no link, and it
 // keeps owners, modes, times, extended attributes, special files, hard links and holes. Files share their blocks
 // where the file system can do that, and are hard links to the originals if immutable is true of their relative path.
 func Copy(ctx context.Context, source, target string, immutable func(path string) bool) error {

@@ -115,10 +115,10 @@ const ControlPlaneCheck = "Start the control plane"
 func (c *Cluster) Usable() []Check {
 	return []Check{
 		{ControlPlaneCheck, []Part{c.Masters}},
-		{"Join the nodes", []Part{c.eachOnce(c.applied), c.nodes}},
-		{"Reach the kubelets", []Part{c.leaders, c.defaults, c.eachOnce(c.kubelet)}},
+		{"Join the nodes", []Part{c.laggardsFirst(c.applied), c.nodes}},
+		{"Reach the kubelets", []Part{c.leaders, c.defaults, c.laggardsFirst(c.kubelet)}},
 		{"Start the addons", []Part{c.survivors, c.addonPods, c.addonStatus}},
-		{"Try Services and DNS", []Part{c.eachOnce(c.needfulProbe)}},
+		{"Try Services and DNS", []Part{c.laggardsFirst(c.needfulProbe)}},
 	}
 }
 
@@ -181,21 +181,18 @@ func (c *Cluster) each(ctx context.Context, machines []cloud.Machine, look func(
 	return slices.Concat(found...)
 }
 
-// eachOnce returns a Part that does not look again at a machine that has passed. Looks cost a large local cluster
-// the processors that its last machines are waiting for.
-func (c *Cluster) eachOnce(look func(context.Context, cloud.Machine) []Problem) Part {
-	var passed sync.Map
+// laggardsFirst returns a Part that passes when all machines do at once. It looks at the others again only when those
+// that failed have passed, since looks cost a large local cluster the processors that its last machines are waiting for.
+func (c *Cluster) laggardsFirst(look func(context.Context, cloud.Machine) []Problem) Part {
+	var problems []Problem
 	return func(ctx context.Context) []Problem {
-		return c.each(ctx, c.watched(), func(ctx context.Context, machine cloud.Machine) []Problem {
-			if id, ok := passed.Load(machine.Name); ok && id == machine.ID {
-				return nil
-			}
-			problems := look(ctx, machine)
-			if len(problems) == 0 {
-				passed.Store(machine.Name, machine.ID)
-			}
-			return problems
+		laggards := slices.DeleteFunc(c.watched(), func(machine cloud.Machine) bool {
+			return !slices.ContainsFunc(problems, func(p Problem) bool { return p.Machine == machine.Name })
 		})
+		if problems = c.each(ctx, laggards, look); len(problems) == 0 && len(laggards) < len(c.watched()) {
+			problems = c.each(ctx, c.watched(), look)
+		}
+		return problems
 	}
 }
 

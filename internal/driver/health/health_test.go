@@ -82,28 +82,24 @@ func TestAddonsOfAnyMasterAreCurrent(t *testing.T) {
 	}
 }
 
-func TestAMachineThatHasPassedIsLookedAtAgainOnlyIfReplaced(t *testing.T) {
-	c := &Cluster{Machines: slices.Clone(machines), Patience: func() time.Duration { return time.Minute }}
-	looked := make(chan string, len(machines))
-	part := c.eachOnce(func(_ context.Context, machine cloud.Machine) []Problem {
-		if looked <- machine.Name; machine.Name == "b" {
-			return []Problem{{Machine: "b"}}
+func TestAllMachinesMustPassAtOnceButLaggardsAreAskedAlone(t *testing.T) {
+	c, failing := &Cluster{Machines: machines, Patience: func() time.Duration { return time.Minute }}, ""
+	looked := make(chan string, 2*len(machines))
+	part := c.laggardsFirst(func(_ context.Context, machine cloud.Machine) []Problem {
+		if looked <- machine.Name; machine.Name == failing {
+			return []Problem{{Machine: failing}}
 		}
 		return nil
 	})
-	expect := func(want ...string) {
-		t.Helper()
+	for _, step := range [][2]string{{"b", "abm"}, {"b", "b"}, {"a", "abbm"}, {"a", "a"}, {"", "aabm"}} {
+		failing = step[0]
 		problems := part(t.Context())
 		var got []string
 		for len(looked) > 0 {
 			got = append(got, <-looked)
 		}
-		if slices.Sort(got); !slices.Equal(got, want) || len(problems) != 1 {
-			t.Errorf("looked at %v, want %v; found %v", got, want, problems)
+		if slices.Sort(got); strings.Join(got, "") != step[1] || len(problems) != len(failing) {
+			t.Errorf("with %q failing: looked at %v, want %s; found %v", failing, got, step[1], problems)
 		}
 	}
-	expect("a", "b", "m")
-	expect("b")
-	c.Machines[1].ID = "another"
-	expect("a", "b")
 }

@@ -29,7 +29,7 @@ func (a *agent) syncImagesFrom(ctx context.Context, master *agentapi.Client) err
 	return a.images.follow(ctx, containerdImages{a.machine}, wanted, master, config.IsMaster())
 }
 
-// copyImages fetches the loaded images. Masters answer once their API server is ready, so this also spares a
+// copyImages fetches the loaded images. Masters answer once their API server does, so this also spares a
 // rebooted worker's kubelet its back-off; but a worker must come up even if no master does.
 func (r *round) copyImages(ctx context.Context) error {
 	deadline := time.Now().Add(masterPatience)

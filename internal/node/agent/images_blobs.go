@@ -97,7 +97,7 @@ func (s *imageStore) importBlobs(ctx context.Context, into imageRuntime, images 
 		defer archive.Close()
 		err := into.add(ctx, archive)
 		select {
-		// The runtime would say only that the archive was cut short.
+		// The runtime would say only that the archive has no index.
 		case cause := <-assembled:
 			return cmp.Or(cause, err)
 		default:

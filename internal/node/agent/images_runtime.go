@@ -59,7 +59,8 @@ func (containerdImages) references(ctx context.Context) (map[string]imageTarget,
 }
 
 func (c containerdImages) add(ctx context.Context, archive io.Reader) error {
-	return importImage(ctx, archive, c.machine, "--label="+loadedLabel+"=true")
+	// Otherwise a power cut could leave an unpacked layer with empty files, which a master would then lend.
+	return importImage(ctx, archive, c.machine, "--sync-fs", "--label="+loadedLabel+"=true")
 }
 
 func (containerdImages) remove(ctx context.Context, references []string) error {

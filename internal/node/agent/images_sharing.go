@@ -34,7 +34,7 @@ func lenderFor(node nodeconfig.NodeConfig) lender {
 	}
 	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: loanLimit}
 	return func(ctx context.Context, item string) (bool, error) {
-		request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+os.Getenv("GCE_METADATA_HOST")+layerstore.LendPath+item, nil)
+		request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+os.Getenv(metadataHostVariable)+layerstore.LendPath+item, nil)
 		if err != nil {
 			return false, err
 		}
@@ -80,11 +80,15 @@ func (s *storeSupply) borrow(ctx context.Context, item string) (path string, len
 		return "", false
 	}
 	lent, err := s.lender(ctx, item)
+	// A loan may hold copies, and what a master takes it lends on.
+	if lent && s.store.lends {
+		err = files.Flush(s.dir)
+	}
 	if err != nil {
 		log.Printf("copying layers, since the host does not lend %s: %v", item, err)
 		s.lender = nil
 	}
-	return filepath.Join(s.dir, item), lent
+	return filepath.Join(s.dir, item), lent && err == nil
 }
 
 func (s *storeSupply) blob(ctx context.Context, blob agentapi.Blob) (string, bool) {
@@ -140,7 +144,7 @@ func (s *imageStore) keepUnpacked(ctx context.Context, from imageRuntime, images
 	if len(made) == 0 {
 		return err
 	}
-	// containerd does not wait for the disk, and what a power cut emptied must not reach other clusters.
+	// Some files are copies, and what a power cut emptied must not reach other machines.
 	if err := files.Flush(pending); err != nil {
 		return err
 	}

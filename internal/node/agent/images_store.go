@@ -22,6 +22,8 @@ type imageStore struct {
 	dir string
 	// lender is nil unless machines share a host.
 	lender lender
+	// lends is true on a master.
+	lends bool
 	// changing is held through a whole change, so that the last archive to load a name wins.
 	changing sync.Mutex
 	// uploads holds the folders of those that are under way. They take no lock, so a driver that stalls holds up no other.
@@ -29,7 +31,7 @@ type imageStore struct {
 }
 
 func newImageStore(config nodeconfig.NodeConfig) *imageStore {
-	return &imageStore{dir: layerstore.Dir, lender: lenderFor(config)}
+	return &imageStore{dir: layerstore.Dir, lender: lenderFor(config), lends: config.IsMaster()}
 }
 
 func (s *imageStore) indexPath() string { return filepath.Join(s.dir, layerstore.Index) }

@@ -225,3 +225,17 @@ func TestTheFirstReleasesStoreServesAndShrinks(t *testing.T) {
 		t.Errorf("the master keeps %q", got)
 	}
 }
+
+func TestAWorkerNamesNoImageWhoseLayersItCouldNotFetch(t *testing.T) {
+	master, worker := newImageMachine(t), newImageMachine(t)
+	must(master.offer(t, withTop("1")))
+	last := master.blobPath(must(master.list())[0].Named[0].Content.Layers[1].Digest)
+	expect(t, "hiding a layer", os.Rename(last, last+"-away"), "")
+	if expect(t, "the first sync", worker.copyFrom(master, false), "no such file"); len(worker.present) > 0 {
+		t.Errorf("the worker has %v", worker.present)
+	}
+	expect(t, "putting it back", os.Rename(last+"-away", last), "")
+	if expect(t, "the second sync", worker.copyFrom(master, false), ""); len(worker.copied) != 2 || len(worker.present) == 0 {
+		t.Errorf("the worker copied %q, and has %v", worker.copied, worker.present)
+	}
+}

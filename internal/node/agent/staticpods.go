@@ -89,11 +89,17 @@ func (r *round) stopReplacedPods(earlier []staticPod) error {
 		return nil
 	}
 	// The kubelet must not start the controllers again from their old manifests.
-	if err := errors.Join(putFiles(r.output, render.APIReady), putFiles(r.output, render.APIOpen)); err != nil || len(replaced) < len(earlier) {
-		return err
+	err := putFiles(r.output, render.APIReady)
+	if len(replaced) < len(earlier) {
+		return errors.Join(err, putFiles(r.output, render.APIOpen))
 	}
-	// As at a boot, the controllers now wait for the new API server.
-	return root.Remove(render.APIReadyFile)
+	// As at a boot, the other pods now wait for the new API server.
+	for _, file := range r.output.Files {
+		if file.Stage == render.APIOpen {
+			err = errors.Join(err, root.Remove(file.Path))
+		}
+	}
+	return errors.Join(err, root.Remove(render.APIReadyFile))
 }
 
 // adoptStaticPods takes up the pods that an earlier agent left running, so that the first round replaces those that

@@ -3,7 +3,6 @@ package imagearchive
 import (
 	"archive/tar"
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -42,7 +41,7 @@ func Assemble(w io.Writer, images []agentapi.NamedImage, blobs []agentapi.Blob, 
 		return err
 	}
 	const layout = `{"imageLayoutVersion":"1.0.0"}`
-	if err := cmp.Or(add("oci-layout", int64(len(layout)), strings.NewReader(layout)), add("index.json", int64(len(index)), bytes.NewReader(index))); err != nil {
+	if err := add("oci-layout", int64(len(layout)), strings.NewReader(layout)); err != nil {
 		return err
 	}
 	for _, blob := range blobs {
@@ -53,6 +52,11 @@ func Assemble(w io.Writer, images []agentapi.NamedImage, blobs []agentapi.Blob, 
 		if err := errors.Join(add(blobPath(blob.Digest), blob.Size, content), content.Close()); err != nil {
 			return err
 		}
+	}
+	// It comes last because containerd takes an archive that ends between two members for whole, and would give the
+	// names to images that lack layers.
+	if err := add("index.json", int64(len(index)), bytes.NewReader(index)); err != nil {
+		return err
 	}
 	return members.Close()
 }

@@ -6,9 +6,11 @@
 package layerstore
 
 import (
+	_ "crypto/sha256" // go-digest knows only the algorithms that are linked.
 	"os"
-	"regexp"
 	"strings"
+
+	"github.com/opencontainers/go-digest"
 
 	"github.com/kube-up/kube-up/internal/wire/agentapi"
 	"github.com/kube-up/kube-up/internal/wire/nodeconfig"
@@ -26,7 +28,7 @@ const (
 )
 
 // Blob returns the name of the item that is a blob's file.
-func Blob(digest string) string { return "blob-" + strings.TrimPrefix(digest, "sha256:") }
+func Blob(sum string) string { return "blob-" + strings.TrimPrefix(sum, "sha256:") }
 
 // Unpacked returns the name of the item that is an unpacked layer's folder. It goes by the chain ID, since a layer
 // unpacks differently on other layers.
@@ -34,8 +36,8 @@ func Unpacked(chainID string) string { return "unpacked-" + strings.TrimPrefix(c
 
 // IsItem reports whether Blob or Unpacked returns the name for a sound digest.
 func IsItem(name string) bool {
-	is, _ := regexp.MatchString(`^(blob|unpacked)-[0-9a-f]{64}$`, name)
-	return is
+	kind, hex, _ := strings.Cut(name, "-")
+	return (kind == "blob" || kind == "unpacked") && digest.SHA256.Validate(hex) == nil
 }
 
 // Held is a layer's blob that a master on this host keeps.

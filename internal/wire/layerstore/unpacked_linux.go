@@ -23,6 +23,8 @@ const (
 type record struct {
 	// Entries shows up a tree that was being deleted while it was lent.
 	Entries int `json:"entries"`
+	// Bytes shows up files that a power cut has emptied, as it may in a new clone.
+	Bytes int64 `json:"bytes"`
 	// IDMaps say whom the files' owners stand for.
 	IDMaps string `json:"idMaps"`
 }
@@ -35,8 +37,14 @@ func recordOf(tree string) (r record, err error) {
 		}
 		r.IDMaps += strings.Join(strings.Fields(string(text)), " ") + "\n"
 	}
-	err = filepath.WalkDir(tree, func(_ string, _ fs.DirEntry, err error) error {
-		r.Entries++
+	err = filepath.WalkDir(tree, func(_ string, entry fs.DirEntry, err error) error {
+		if r.Entries++; err != nil || !entry.Type().IsRegular() {
+			return err
+		}
+		info, err := entry.Info()
+		if err == nil {
+			r.Bytes += info.Size()
+		}
 		return err
 	})
 	return r, err
@@ -79,6 +87,8 @@ func Tree(item string) (string, error) {
 		return "", errors.New("it was unpacked with other user ids")
 	case got.Entries != want.Entries:
 		return "", fmt.Errorf("it has %d of its %d entries", got.Entries, want.Entries)
+	case got.Bytes != want.Bytes:
+		return "", fmt.Errorf("it has %d of its %d bytes", got.Bytes, want.Bytes)
 	}
 	return tree, nil
 }

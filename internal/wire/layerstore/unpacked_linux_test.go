@@ -50,6 +50,7 @@ func TestFilesAreSharedButForThoseThatMustHaveOneLink(t *testing.T) {
 func TestATreeThatWillNotDoIsRefused(t *testing.T) {
 	for want, spoil := range map[string]func(item string) error{
 		"3 of its 4 entries": func(item string) error { return os.Remove(item + "/fs/bin/b") },
+		"bytes":              func(item string) error { return os.Truncate(item+"/fs/bin/b", 0) },
 		"no such file":       func(item string) error { return os.Remove(item + "/" + recordName) },
 		"other user ids": func(item string) error {
 			return files.WriteJSON(item+"/"+recordName, record{Entries: 4, IDMaps: "0 1000 1 1 100000 65536\n"})
