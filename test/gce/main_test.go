@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/kube-up/kube-up/internal/cloud/cloudtest"
-	"github.com/kube-up/kube-up/internal/cloud/local/machine"
 	"github.com/kube-up/kube-up/internal/driver/components"
 	"github.com/kube-up/kube-up/pkg/config"
 	"github.com/kube-up/kube-up/test/gcesim"
