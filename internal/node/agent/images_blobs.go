@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -54,16 +53,7 @@ func writeBlob(dir, digest string, content io.Reader) error {
 }
 
 func copyBlobs(dir string, blobs []agentapi.Blob, open agentapi.BlobSource) error {
-	for _, blob := range blobs {
-		content, err := open(blob)
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(writeBlob(dir, blob.Digest, content), content.Close()); err != nil {
-			return err
-		}
-	}
-	return nil
+	return open.Each(blobs, func(blob agentapi.Blob, content io.Reader) error { return writeBlob(dir, blob.Digest, content) })
 }
 
 // borrowLacking gets a master the blobs that the host can lend, and returns those that it still lacks.

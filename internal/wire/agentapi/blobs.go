@@ -22,6 +22,20 @@ type Blob struct {
 // BlobSource opens blobs.
 type BlobSource func(Blob) (io.ReadCloser, error)
 
+// Each gives use the content of one blob after another, and stops at the first error.
+func (open BlobSource) Each(blobs []Blob, use func(Blob, io.Reader) error) error {
+	for _, blob := range blobs {
+		content, err := open(blob)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(use(blob, content), content.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Content is what an image is made of.
 type Content struct {
 	MediaType string `json:"mediaType"`
@@ -82,14 +96,8 @@ func writeOffer(files FileWriter, images []NamedImage, blobs []Blob, open BlobSo
 	if err := files.Add(OfferedImages, bytes.NewReader(list)); err != nil {
 		return err
 	}
-	for _, blob := range blobs {
-		content, err := open(blob)
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(files.Add(blob.Digest, content), content.Close()); err != nil {
-			return err
-		}
+	if err := open.Each(blobs, func(blob Blob, content io.Reader) error { return files.Add(blob.Digest, content) }); err != nil {
+		return err
 	}
 	return files.Close()
 }

@@ -4,7 +4,6 @@ import (
 	"archive/tar"
 	"bytes"
 	"encoding/json"
-	"errors"
 	"io"
 	"strings"
 
@@ -44,14 +43,11 @@ func Assemble(w io.Writer, images []agentapi.NamedImage, blobs []agentapi.Blob, 
 	if err := add("oci-layout", int64(len(layout)), strings.NewReader(layout)); err != nil {
 		return err
 	}
-	for _, blob := range blobs {
-		content, err := open(blob)
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(add(blobPath(blob.Digest), blob.Size, content), content.Close()); err != nil {
-			return err
-		}
+	err = open.Each(blobs, func(blob agentapi.Blob, content io.Reader) error {
+		return add(blobPath(blob.Digest), blob.Size, content)
+	})
+	if err != nil {
+		return err
 	}
 	// It comes last because containerd takes an archive that ends between two members for whole, and would give the
 	// names to images that lack layers.
