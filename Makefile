@@ -15,7 +15,7 @@ PINS = $(shell env "PATH=$(PATH)" CGO_ENABLED=0 go run ./hack/pins)
 KUBERNETES ?= $(firstword $(PINS))
 STAND_INS ?= $(KUBE_UP_ISOLATED)
 # The compiler then spends less on garbage collection. It does not change what Go caches.
-GO := GOGC=$(or $(GOGC),400) go
+GO := GOGC=$(or $(GOGC),1600) GOMEMLIMIT=$(or $(GOMEMLIMIT),1GiB) go
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=KUBE_UP_ISOLATED,KUBE_UP_SOURCES) env "PATH=$$PATH"
 FETCH = $(AS_ROOT) KUBE_UP_HOME=$(CURDIR)/bin/none KUBECONFIG=$(CURDIR)/bin/none/config bin/kube-up fetch
 

@@ -198,7 +198,7 @@ func (s compiler) runGo(ctx context.Context, w *workspace, goTool, dir string, b
 	cmd.Env = append(cmd.Env, "HTTP_PROXY="+proxies.HTTPProxy, "HTTPS_PROXY="+proxies.HTTPSProxy)
 	// Compiler processes are short-lived, so trading memory for less garbage collection pays.
 	if os.Getenv("GOGC") == "" {
-		cmd.Env = append(cmd.Env, "GOGC=400")
+		cmd.Env = append(cmd.Env, "GOGC=1600")
 	}
 	// Kubernetes' largest packages and links would take gigabytes each at that setting.
 	if os.Getenv("GOMEMLIMIT") == "" {

@@ -25,10 +25,10 @@ func TestProgramsAreCompiledAsKubeUpWas(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if flags := (&build{}).gcflags(info.Settings); !slices.Contains(flags, "-gcflags=all=-dwarf=false -l") {
+	if flags := (&build{}).gcflags(info.Settings); !slices.Contains(flags, "-gcflags=all=-c=1 -dwarf=false -l") {
 		t.Errorf("after make build, programs get %q", flags)
 	}
-	if flags := (&build{inlined: true}).gcflags(info.Settings); !slices.Equal(flags, []string{"-gcflags=all=-dwarf=false"}) {
+	if flags := (&build{inlined: true}).gcflags(info.Settings); !slices.Equal(flags, []string{"-gcflags=all=-c=1 -dwarf=false"}) {
 		t.Errorf("after make build, Kubernetes gets %q", flags)
 	}
 	if flags := (&build{}).gcflags(nil); flags != nil {
