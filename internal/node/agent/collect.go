@@ -8,11 +8,10 @@ import (
 	"errors"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/bitfield/script"
 
 	"github.com/kube-up/kube-up/internal/wire/agentapi"
 	"github.com/kube-up/kube-up/internal/wire/logs"
@@ -29,34 +28,36 @@ func (a *agent) collectLogs(ctx context.Context, request agentapi.Logs, each fun
 			return err
 		}
 	}
-	reports := map[string]string{
-		"images-containerd.log": program("ctr") + " --timeout=5s --connect-timeout=1s --namespace=k8s.io images list",
-		"nftables.log":          "nft list ruleset",
+	reports := map[string][]string{
+		"images-containerd.log": {program("ctr"), "--timeout=5s", "--connect-timeout=1s", "--namespace=k8s.io", "images", "list"},
+		"nftables.log":          {"nft", "list", "ruleset"},
 	}
 	// A namespace machine's kernel is the host's, and so is its log.
 	if a.machine.Systemd {
-		reports["kern.log"] = "journalctl --output=short-precise --dmesg"
-		reports["startupscript.log"] = "journalctl --output=short-precise --unit=google-startup-scripts"
+		reports["kern.log"] = journal("--dmesg")
+		reports["startupscript.log"] = journal("--unit=google-startup-scripts")
 		if request.Journal {
-			reports["systemd.log"] = "journalctl --output=short-precise"
+			reports["systemd.log"] = journal()
 		}
 		for _, service := range request.Services {
-			// Missing files are skipped, as in the legacy.
-			if journal, err := run(ctx, nil, "journalctl", "--output=short-precise", "--unit="+service); err == nil && !exists(logPath(service)) {
-				if err := logs.Send(filepath.Base(service)+".log", bytes.NewReader(journal), each); err != nil {
-					return err
-				}
+			if !exists(logPath(service)) {
+				reports[filepath.Base(service)+".log"] = journal("--unit=" + service)
 			}
 		}
 	}
 	for name, command := range reports {
-		if report, err := script.Exec(command).Bytes(); err == nil {
+		// A report that cannot be had is skipped, as in the legacy.
+		if report, err := exec.CommandContext(ctx, command[0], command[1:]...).CombinedOutput(); err == nil {
 			if err := logs.Send(name, bytes.NewReader(report), each); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+func journal(filter ...string) []string {
+	return append([]string{"journalctl", "--output=short-precise"}, filter...)
 }
 
 func sendExtraFile(pattern string, each func(string, io.Reader) error) error {
@@ -66,7 +67,11 @@ func sendExtraFile(pattern string, each func(string, io.Reader) error) error {
 	paths, _ := filepath.Glob(pattern)
 	for _, path := range paths {
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-			if err := logs.Send(filepath.Base(path), script.File(path), each); err != nil {
+			file, err := os.Open(path)
+			if err != nil {
+				return err
+			}
+			if err := errors.Join(logs.Send(filepath.Base(path), file, each), file.Close()); err != nil {
 				return err
 			}
 		}

@@ -15,8 +15,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -57,7 +55,7 @@ type runningPod struct {
 
 // endPods returns once the stage's pods have ended.
 func (a *agent) endPods(ctx context.Context, s *stage) {
-	conn, err := grpc.NewClient("unix://"+nodeconfig.ContainerdSocket, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	_, conn, err := dialContainerd(ctx)
 	if err != nil {
 		s.fail(err)
 		return

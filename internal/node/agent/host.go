@@ -4,6 +4,7 @@ package agent
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"log"
@@ -14,7 +15,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bitfield/script"
 	"golang.org/x/sys/unix"
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -41,7 +41,6 @@ func observeMachine(instance instance) render.Machine {
 	machine := render.Machine{
 		Name:         instance.name,
 		Address:      instance.address,
-		CPUs:         runtime.NumCPU(),
 		MemoryBytes:  int64(system.Totalram) * int64(system.Unit),
 		Systemd:      confined.UnderSystemd(),
 		Namespaced:   namespaced(),
@@ -52,9 +51,8 @@ func observeMachine(instance instance) render.Machine {
 	}
 	machine.KeptOOMScore = keptOOMScore()
 	// The kubelet counts the host's processors, not those that this process may use.
-	if count, err := script.File("/proc/cpuinfo").Match("processor\t").CountLines(); err == nil && count > 0 {
-		machine.CPUs = count
-	}
+	cpuInfo, _ := os.ReadFile("/proc/cpuinfo")
+	machine.CPUs = cmp.Or(bytes.Count(cpuInfo, []byte("processor\t")), runtime.NumCPU())
 	// systemd-resolved's stub is on loopback, where a pod would find itself.
 	if upstream := "/run/systemd/resolve/resolv.conf"; exists(upstream) {
 		machine.ResolvConf = upstream

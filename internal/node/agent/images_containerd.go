@@ -19,8 +19,8 @@ const (
 	criNamespace = "k8s.io"
 	// layerLease has one name, so that the next change finds what a killed agent left.
 	layerLease = "kube-up-layers"
-	// maxImageListSize is ctr's own limit.
-	maxImageListSize = 16 << 20
+	// maxAnswerSize is the limit that ctr and the kubelet have.
+	maxAnswerSize = 16 << 20
 )
 
 // containerdConn serves where ctr would take a process for each layer.
@@ -29,7 +29,7 @@ type containerdConn struct{ *grpc.ClientConn }
 // dialContainerd also returns the context for the connection's calls.
 func dialContainerd(ctx context.Context) (context.Context, containerdConn, error) {
 	conn, err := grpc.NewClient("unix://"+nodeconfig.ContainerdSocket,
-		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxImageListSize)))
+		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxAnswerSize)))
 	return metadata.AppendToOutgoingContext(ctx, "containerd-namespace", criNamespace), containerdConn{conn}, err
 }
 
