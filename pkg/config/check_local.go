@@ -175,6 +175,9 @@ func (c *checker) refuseLocalMachines() {
 	if len(c.Local.DNSSearch) > 0 {
 		c.problem("local.dnsSearch", "a VM's search list is GCE's; remove it, or give pods a dnsConfig")
 	}
+	if c.Local.EqualShares {
+		c.problem("local.equalShares", "each VM has processors of its own; remove it, or use the local provider")
+	}
 	for i, port := range c.Local.Ports {
 		if port.Machine != "" || port.Address != "" {
 			c.problem(item("local.ports", i), "no port of this host leads to a VM; use a Service of the type LoadBalancer, or the local provider")

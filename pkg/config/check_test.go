@@ -64,6 +64,7 @@ func TestEachMistakeGivesOneProblem(t *testing.T) {
 		{"local: {registry: {aliases: ['http://a.test']}}", "local.registry.aliases[0]", "no scheme"},
 		{"local: {registry: {aliases: [registry]}}", "local.registry.aliases[0]", "docker.io"},
 		{"{provider: gce, local: {registry: {port: 5001}}}", "local.registry", "local provider"},
+		{"{provider: gce, local: {equalShares: true}}", "local.equalShares", "local provider"},
 		{"{provider: gce, local: {pullThroughCache: true}}", "local.pullThroughCache", "local provider"},
 		{"local: {mounts: [{host: ., machine: /var}]}", "local.mounts[0].machine", "hide"},
 		{"local: {ports: [{host: 8080, nodePort: 80}]}", "local.ports[0].nodePort", "30000"},

@@ -317,6 +317,8 @@ type Local struct {
 	Registry LocalRegistry `json:"registry,omitzero"`
 	// PullThroughCache keeps the public images that machines pull, for all clusters that have this on.
 	PullThroughCache bool `json:"pullThroughCache,omitempty"`
+	// EqualShares gives masters no more of the host's processors than workers, and starts all workers at once.
+	EqualShares bool `json:"equalShares,omitempty"`
 }
 
 // LocalRegistry is an image registry that belongs to a local cluster.

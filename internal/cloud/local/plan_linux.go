@@ -147,7 +147,7 @@ func (v *inventory) fill(spec config.Spec, state *cloudState) error {
 			r.Reserved, r.Type = false, cmp.Or(pool.MachineType, "local")
 			r.Size.MilliCPU, r.Size.MemoryBytes = milliCPU, memory
 			// Every worker waits for the control plane, and many busy ones would starve it.
-			r.Size.Favoured = pool.Name == config.MasterPool
+			r.Size.Favoured = pool.Name == config.MasterPool && !spec.Local.EqualShares
 		}
 	}
 	return nil

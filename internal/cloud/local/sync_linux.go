@@ -64,19 +64,19 @@ func (s *supervisor) sync(ctx context.Context, boot []string) error {
 	}
 	machines := v.existing()
 	problems := make([]error, len(machines))
-	mastersBoot := slices.ContainsFunc(machines, func(r *record) bool {
+	favouredBoot := slices.ContainsFunc(machines, func(r *record) bool {
 		_, running := s.dir.machine(r.Name).Running()
-		return r.isMaster() && !running && slices.Contains(boot, r.Name)
+		return r.Size.Favoured && !running && slices.Contains(boot, r.Name)
 	})
 	var all sync.WaitGroup
 	for i, r := range machines {
-		all.Go(func() { problems[i] = s.syncMachine(ctx, v, r, slices.Contains(boot, r.Name), mastersBoot) })
+		all.Go(func() { problems[i] = s.syncMachine(ctx, v, r, slices.Contains(boot, r.Name), favouredBoot) })
 	}
 	all.Wait()
 	return errors.Join(append(problems, s.disks.Sync(), s.applyFreezes(ctx))...)
 }
 
-func (s *supervisor) syncMachine(ctx context.Context, v *inventory, r *record, boot, mastersBoot bool) (err error) {
+func (s *supervisor) syncMachine(ctx context.Context, v *inventory, r *record, boot, favouredBoot bool) (err error) {
 	connect := func(pid int) error {
 		if r.isMaster() {
 			return s.network.Attach(pid, r.Address, s.settings.Ranges.endpoint())
@@ -114,7 +114,7 @@ func (s *supervisor) syncMachine(ctx context.Context, v *inventory, r *record, b
 	if holder, err = machine.Boot(limited, s.bootConfig(v, r), s.group, s.network.File, connect); err != nil {
 		return err
 	}
-	if group := s.group.Child(r.Name); mastersBoot && !r.isMaster() {
+	if group := s.group.Child(r.Name); favouredBoot && !r.Size.Favoured {
 		group.Yield(true)
 		time.AfterFunc(yieldTime, func() { group.Yield(false) })
 	}

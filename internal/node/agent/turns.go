@@ -28,6 +28,10 @@ type turns chan struct{}
 
 func newTurns(cpus int) turns { return make(turns, turnsPerCPU*cpus) }
 
+func (t turns) neededBy(spec config.Spec) bool {
+	return spec.Workers() > cap(t) && !spec.Local.EqualShares
+}
+
 // handle answers once the caller has a turn, which lasts until it hangs up.
 func (t turns) handle(w http.ResponseWriter, r *http.Request) (any, error) {
 	select {
@@ -43,11 +47,10 @@ func (t turns) handle(w http.ResponseWriter, r *http.Request) (any, error) {
 
 // awaitTurn never fails: a worker must come up even if no master does.
 func (r *round) awaitTurn(ctx context.Context) error {
-	workers := r.config.Spec.Workers()
-	if !r.machine.Namespaced || r.kubelet.running() || workers <= cap(r.turns) {
+	if !r.machine.Namespaced || r.kubelet.running() || !r.turns.neededBy(r.config.Spec) {
 		return nil
 	}
-	turn, end := context.WithTimeout(context.WithoutCancel(ctx), time.Duration(workers/cap(r.turns)+1)*longestTurn)
+	turn, end := context.WithTimeout(context.WithoutCancel(ctx), time.Duration(r.config.Spec.Workers()/cap(r.turns)+1)*longestTurn)
 	defer context.AfterFunc(ctx, end)()
 	err := r.askMasters(turn, r.store.get().Secrets.Certificates[agentAPICertificate], func(ctx context.Context, master *agentapi.Client) error {
 		return master.TakeTurn(ctx)

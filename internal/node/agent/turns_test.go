@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/kube-up/kube-up/internal/wire/agentapi"
+	"github.com/kube-up/kube-up/pkg/config"
 )
 
 // pipes is a listener within the test's own clock.
@@ -29,6 +30,19 @@ func (p pipes) dial(context.Context, string, string) (net.Conn, error) {
 	near, far := net.Pipe()
 	p <- far
 	return near, nil
+}
+
+func TestOnlyManyWorkersNeedTurns(t *testing.T) {
+	for _, test := range []struct {
+		workers     int
+		equal, want bool
+	}{{2 * turnsPerCPU, false, false}, {2*turnsPerCPU + 1, false, true}, {2*turnsPerCPU + 1, true, false}} {
+		spec := config.Default()
+		spec.Nodes.Count, spec.Local.EqualShares = test.workers, test.equal
+		if got := newTurns(2).neededBy(spec); got != test.want {
+			t.Errorf("%+v: got %v", test, got)
+		}
+	}
 }
 
 func TestWorkersStartInTurns(t *testing.T) {

@@ -36,11 +36,13 @@ func (g Group) Limit(size Size) error {
 	if !hasCPU || !hasMemory {
 		return errors.New("the cpu and memory cgroup controllers are not both mounted")
 	}
+	timesDefault := 1
 	if size.Favoured {
-		// Eight times the default, in whichever file this version has.
-		_ = writeText(filepath.Join(cpu.dir, "cpu.weight"), "800")
-		_ = writeText(filepath.Join(cpu.dir, "cpu.shares"), "8192")
+		timesDefault = 8
 	}
+	// Each version of cgroups has one of these files.
+	_ = writeText(filepath.Join(cpu.dir, "cpu.weight"), strconv.Itoa(100*timesDefault))
+	_ = writeText(filepath.Join(cpu.dir, "cpu.shares"), strconv.Itoa(1024*timesDefault))
 	if cpu.unified() {
 		// A host without swap accounting lacks this file.
 		_ = writeText(filepath.Join(memory.dir, "memory.swap.max"), "0")
