@@ -87,7 +87,9 @@ func (r *renderer) etcdFlags(instance EtcdInstance) flags.Generated {
 	clientURL, peerURL := httpsURL(r.Machine.Address, instance.ClientPort), httpsURL(r.Machine.Address, instance.PeerPort)
 	members, state := r.etcdMembers(instance)
 	defaults := map[string]string{}
-	if len(r.Config.Cloud.Masters) == 1 && r.Config.Founders > 0 {
+	// etcd refuses an election timeout of less than five heartbeats.
+	_, ownHeartbeat := flags.Parse(r.spec.Etcd.Args).Get("heartbeat-interval")
+	if len(r.Config.Cloud.Masters) == 1 && r.Config.Founders > 0 && !ownHeartbeat {
 		// A lone member has nobody to wait for before it elects itself. One that others have left is spared the restart.
 		defaults["heartbeat-interval"], defaults["election-timeout"] = "20", "100"
 	}

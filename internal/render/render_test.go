@@ -231,6 +231,15 @@ func TestUsersTextArrivesUnchanged(t *testing.T) {
 	}
 }
 
+func TestUsersHeartbeatGetsEtcdsOwnElectionTimeout(t *testing.T) {
+	for settings, want := range map[string]string{`{}`: "100", `etcd: {args: [--heartbeat-interval=100]}`: ""} {
+		pods := staticPods(t, rendered(t, inputFor(t, config.MasterPool, settings)))
+		if got, _ := podFlags(pods["etcd"]).Get("election-timeout"); got != want {
+			t.Errorf("%s gives --election-timeout=%s, want %q", settings, got, want)
+		}
+	}
+}
+
 func TestJoinEtcd(t *testing.T) {
 	input := inputFor(t, config.MasterPool, "etcd: {events: true}")
 	input.Machine.JoinEtcd = []string{"a=https://10.0.0.1:2380", "b=https://10.0.0.2:2380"}
