@@ -110,5 +110,10 @@ func testLogs(t *testing.T, c *harness.Cluster) {
 			t.Errorf("%s is empty", name)
 		}
 	}
+	for name, want := range map[string]string{"nftables.log": "table ", "images-containerd.log": "DIGEST"} {
+		if report := read(t, filepath.Join(dir, worker, name)); !strings.Contains(report, want) {
+			t.Errorf("%s lacks %q:\n%s", name, want, report)
+		}
+	}
 	equal(t, "logs of the pod web", len(must(filepath.Glob(dir+"/*/pods/default_web_*/server/0.log"))(t)), 1)
 }

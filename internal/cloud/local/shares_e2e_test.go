@@ -10,6 +10,7 @@ const (
 	readYield = `cd /sys/fs/cgroup; cat cpu.idle 2>/dev/null || cat cpu/cpu.idle`
 )
 
+// This needs Linux 5.15 or later.
 func TestSharesOfTheProcessors(t *testing.T) {
 	c := newTestCluster(t)
 	reboot := func() {
@@ -24,6 +25,7 @@ func TestSharesOfTheProcessors(t *testing.T) {
 	c.expect(worker1, readShare, "1")
 
 	reboot()
+	c.expect(worker1, readYield, "1")
 	c.killSupervisor()
 	must(t, c.Resume(t.Context()))
 	c.awaitAgent(worker1)
