@@ -33,14 +33,24 @@ nobody:x:65534:
 `
 )
 
-// shell is BusyBox. Debian's lacks some applets, its nc has few options, its wget crashes on -T and its sh drops
-// variables such as data-1, so other programs fill in.
+// busyBoxShell stands for an unpatched BusyBox's sh. Debian's drops variables such as data-1, so bash takes over where
+// there are any. It cannot always, since its messages are not BusyBox's. Either way the process is called sh.
+const busyBoxShell = `#!/usr/bin/bash
+mapfile -d '' __variables 2>/dev/null </proc/self/environ
+for __variable in "${__variables[@]}"; do
+  [[ $__variable =~ ^[A-Za-z_][A-Za-z0-9_]*= ]] || exec -a "$0" /usr/lib/bash/sh "$@"
+done
+exec -a "$0" /usr/lib/busybox/sh "$@"
+`
+
+// shell is BusyBox. Debian's lacks some applets, its nc has few options and its wget crashes on -T, so other programs fill in.
 func (b *builder) shell() *oci.Layer {
 	return b.shared("shell", func() *oci.Layer {
 		l := b.layer(nil, oci.Tree{
 			"etc/passwd": oci.Text(users), "etc/group": oci.Text(groups), "etc/nsswitch.conf": oci.Text("hosts: files dns\n"),
 			// BusyBox's wget tries once.
-			"etc/wgetrc": oci.Text("tries = 1\n"), "usr/bin/nc": oci.Symlink("nc.traditional"), "usr/bin/sh": oci.Symlink("bash"),
+			"etc/wgetrc": oci.Text("tries = 1\n"), "usr/bin/nc": oci.Symlink("nc.traditional"),
+			"usr/bin/sh": oci.Executable([]byte(busyBoxShell)), "usr/lib/bash/sh": oci.Symlink("/usr/bin/bash"), "usr/lib/busybox/sh": oci.Symlink("/usr/bin/busybox"),
 		}, append(programs("busybox", "bash", `nc\.traditional`, "wget", "comm", "flock", "getent", "install", "ipcrm", "ipcs", "mountpoint", "nice",
 			"nohup", "pgrep", "pkill", "printenv", "split"), "etc/services", "etc/protocols")...)
 		maps.Copy(l.Files, debian.Skeleton())
