@@ -11,7 +11,7 @@ import (
 
 // quickFlags is the GOFLAGS of the Makefile. They leave out debug information, which the linker would drop anyway, and
 // inline only in the packages that move bulk data. Each compiler gets one thread, since go already runs one for each
-// processor. Together that spares about two fifths of the compiler's work.
+// processor.
 //
 //go:embed goflags.txt
 var quickFlags string
