@@ -22,6 +22,7 @@ func (r *renderer) apiServer() {
 	pod := component{
 		name: apiServerName, section: "apiServer", settings: settings, command: []string{apiServerName},
 		mounts:       append([]mount{keys.mount(), publicAuthorities()}, r.audit(generated)...),
+		env:          r.leanHeap(),
 		groups:       groups(r.spec.Groups.PKIReaders),
 		graceSeconds: 10,
 	}

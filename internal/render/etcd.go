@@ -53,6 +53,7 @@ func (r *renderer) etcd() {
 		r.staticPod(Joined, component{
 			name: instance.Name, section: "etcd", settings: settings, command: []string{etcdName},
 			flags:        r.merge(generated, flags.Layer{Setting: "etcd.args", Words: r.addMetricsURLs(generated, settings.Args, instance)}),
+			env:          r.leanHeap(),
 			mounts:       []mount{keys.mount(), writable(folder("data", nodeconfig.EtcdDir))},
 			health:       httpCheck(v1.URISchemeHTTP, int(instance.MetricsPort), "/livez"),
 			graceSeconds: 15,

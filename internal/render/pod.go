@@ -184,6 +184,14 @@ func (r *renderer) container(c component) v1.Container {
 	return container
 }
 
+// leanHeap is the environment of a program with a large heap. Where memory is the host's, it trades some CPU for it.
+func (r *renderer) leanHeap() map[string]string {
+	if !r.Machine.Namespaced {
+		return nil
+	}
+	return map[string]string{"GOGC": "50"}
+}
+
 func (r *renderer) requests(c component) v1.ResourceList {
 	requests := v1.ResourceList{}
 	for name, text := range map[v1.ResourceName]string{v1.ResourceCPU: c.settings.CPURequest, v1.ResourceMemory: c.settings.MemoryRequest} {

@@ -225,7 +225,8 @@ func TestUsersTextArrivesUnchanged(t *testing.T) {
 		input.Config.Spec.APIServer.Env = map[string]string{"TEXT": text}
 		pod := staticPods(t, rendered(t, input))[apiServerName]
 		arg, _ := podFlags(pod).Get("cors-allowed-origins")
-		if env := pod.Spec.Containers[0].Env[0].Value; expand(arg) != text || expand(env) != text {
+		variables := pod.Spec.Containers[0].Env
+		if env := variables[slices.IndexFunc(variables, func(v v1.EnvVar) bool { return v.Name == "TEXT" })].Value; expand(arg) != text || expand(env) != text {
 			t.Errorf("%q arrives as %q and %q", text, expand(arg), expand(env))
 		}
 	}
@@ -236,6 +237,15 @@ func TestUsersHeartbeatGetsEtcdsOwnElectionTimeout(t *testing.T) {
 		pods := staticPods(t, rendered(t, inputFor(t, config.MasterPool, settings)))
 		if got, _ := podFlags(pods["etcd"]).Get("election-timeout"); got != want {
 			t.Errorf("%s gives --election-timeout=%s, want %q", settings, got, want)
+		}
+	}
+}
+
+func TestUsersGOGCReplacesOurs(t *testing.T) {
+	pods := staticPods(t, rendered(t, inputFor(t, config.MasterPool, `apiServer: {env: {GOGC: "100"}}`)))
+	for name, want := range map[string]string{"kube-apiserver": "100", "etcd": "50"} {
+		if got := pods[name].Spec.Containers[0].Env; !slices.Equal(got, []v1.EnvVar{{Name: "GOGC", Value: want}}) {
+			t.Errorf("%s has the environment %v, want only GOGC=%s", name, got, want)
 		}
 	}
 }
