@@ -1,6 +1,7 @@
 package render
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,7 +28,7 @@ func (r *renderer) apiServer() {
 		graceSeconds: 10,
 	}
 	if encryption := r.Secrets.Private.EncryptionConfig; encryption != "" {
-		generated.Fixed["encryption-provider-config"] = keys.file("encryption-provider-config.yaml", []byte(encryption))
+		generated.Fixed["encryption-provider-config"] = keys.file("encryption-provider-config.yaml", usersYAML(encryption))
 	}
 	if r.spec.Konnectivity.Enabled {
 		generated.Fixed["egress-selector-config-file"] = keys.file("egress-selector.yaml", r.yaml(r.egressSelector()))
@@ -95,6 +96,14 @@ func (r *renderer) apiServerFlags(keys keyDir) flags.Generated {
 		}
 	}
 	return flags.Generated{Defaults: defaults, Fixed: fixed}
+}
+
+// usersYAML marks the start of YAML in flow style, since the API server takes all that begins with a brace for JSON.
+func usersYAML(text string) []byte {
+	if strings.HasPrefix(strings.TrimSpace(text), "{") && !json.Valid([]byte(text)) {
+		text = "---\n" + text
+	}
+	return []byte(text)
 }
 
 // apiServerHealth only connects where the server may turn the kubelet's anonymous probe away.

@@ -17,7 +17,7 @@ func (r *renderer) audit(generated flags.Generated) []mount {
 	if !settings.Audit {
 		return mounts
 	}
-	policy := []byte(settings.AuditPolicy)
+	policy := usersYAML(settings.AuditPolicy)
 	if len(policy) == 0 {
 		policy = r.yaml(defaultAuditPolicy())
 	}

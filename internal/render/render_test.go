@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	v1 "k8s.io/api/core/v1"
+	auditpolicy "k8s.io/apiserver/pkg/audit/policy"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kube-up/kube-up/internal/render/flags"
@@ -246,6 +247,20 @@ func TestUsersGOGCReplacesOurs(t *testing.T) {
 	for name, want := range map[string]string{"kube-apiserver": "100", "etcd": "50"} {
 		if got := pods[name].Spec.Containers[0].Env; !slices.Equal(got, []v1.EnvVar{{Name: "GOGC", Value: want}}) {
 			t.Errorf("%s has the environment %v, want only GOGC=%s", name, got, want)
+		}
+	}
+}
+
+func TestTheAPIServerReadsAPolicyInAnyStyle(t *testing.T) {
+	for _, text := range []string{
+		"apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: None}]",
+		"\n {apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: None}]}",
+		`{"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [{"level": "None"}]}`,
+	} {
+		input := inputFor(t, config.MasterPool, "apiServer: {audit: true}")
+		input.Config.Spec.APIServer.AuditPolicy = text
+		if policy, err := auditpolicy.LoadPolicyFromBytes(content(rendered(t, input), auditPolicyPath)); err != nil || len(policy.Rules) != 1 {
+			t.Errorf("%q gives %+v, %v", text, policy, err)
 		}
 	}
 }
