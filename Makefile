@@ -21,10 +21,11 @@ FETCH = $(AS_ROOT) KUBE_UP_HOME=$(CURDIR)/bin/none KUBECONFIG=$(CURDIR)/bin/none
 
 .PHONY: build up down test test-unit test-race test-e2e test-extended test-long test-kind test-jobs test-versions test-shared precompile released test-gce test-scale test-vm conformance conformance-disks soak release lint cross bench bench-first-up check-images
 
+# A first build downloads every module before it compiles anything, so the base of Go's own library is compiled meanwhile.
 build:
 	@hack/setup.sh go
 	@echo 'Building bin/kube-up (a few minutes the first time)'
-	@$(GO) build -ldflags='-s -w' -o bin/kube-up ./cmd/kube-up
+	@$(GO) build fmt net & $(GO) build -ldflags='-s -w' -o bin/kube-up ./cmd/kube-up && wait
 	@ln -sf kube-up bin/kube-down
 	@ln -sf kube-up bin/kubetest2-kubeup
 
