@@ -56,6 +56,8 @@ type Spec struct {
 	Logs         Logs         `json:"logs"`
 	Certificates Certificates `json:"certificates"`
 	Validation   Validation   `json:"validation,omitzero"`
+	// StockBoot has a boot wait for Kubernetes to sign kubelets' certificates, expire old leases and notice a reboot.
+	StockBoot bool `json:"stockBoot,omitempty"`
 
 	Local Local `json:"local,omitzero"`
 	GCE   GCE   `json:"gce,omitzero"`

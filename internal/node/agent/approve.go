@@ -82,7 +82,7 @@ func (c *controlPlane) approve(ctx context.Context, request *certificatesv1.Cert
 		Reason: "ConfirmedByProvider", Message: "kube-up confirmed the machine's names and addresses",
 	}}
 	request, err = c.client.CertificatesV1().CertificateSigningRequests().UpdateApproval(ctx, request.Name, request, metav1.UpdateOptions{})
-	if err != nil || signerHasStarted() {
+	if err != nil || c.config.Spec.StockBoot || signerHasStarted() {
 		return err
 	}
 	return c.sign(ctx, request, fromToken)

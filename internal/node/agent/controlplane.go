@@ -120,8 +120,10 @@ func (r *round) startControllers(ctx context.Context) error {
 	if exists(render.APIReadyFile) {
 		return nil
 	}
-	if err := r.api.releaseLeases(ctx, r.machine.Name); err != nil {
-		return err
+	if !r.config.Spec.StockBoot {
+		if err := r.api.releaseLeases(ctx, r.machine.Name); err != nil {
+			return err
+		}
 	}
 	return root.Put(render.File{Path: render.APIReadyFile, Mode: 0o644})
 }

@@ -112,7 +112,7 @@ func (r *round) resetOwnNode(ctx context.Context, client kubernetes.Interface) e
 		if inherited {
 			node.Status.Addresses = ownAddresses(node.Status.Addresses, r.network().Addresses(r.machine.Address))
 		}
-		if withdrawReady(node, booted) || inherited {
+		if !r.config.Spec.StockBoot && withdrawReady(node, booted) || inherited {
 			if _, err := nodes.UpdateStatus(ctx, node, metav1.UpdateOptions{FieldManager: "kubelet"}); err != nil {
 				return err
 			}
