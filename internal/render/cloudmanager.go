@@ -119,6 +119,9 @@ func (r *renderer) cloudManagerFlags(keys keyDir) flags.Generated {
 	if !r.onGCE() {
 		// The local cloud's list of routes blocks until something changes, so this is no busy loop.
 		defaults["route-reconciliation-period"] = "10ms"
+		if r.spec.StockBoot {
+			defaults["free-own-lease"] = "false"
+		}
 	}
 	return generated
 }

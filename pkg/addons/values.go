@@ -20,6 +20,7 @@ import (
 type values struct {
 	BaseImage      string
 	GCE, Snapshots bool
+	StockBoot      bool
 	Network        config.Network
 	Endpoint       string
 	// EndpointPort is empty where it is the kubernetes Service's.
@@ -79,6 +80,7 @@ func newValues(spec config.Spec, env Environment) (values, error) {
 		BaseImage:        nodeconfig.BaseImage,
 		GCE:              spec.Provider == config.ProviderGCE,
 		Snapshots:        spec.Addons.Enabled[config.AddonVolumeSnapshots],
+		StockBoot:        spec.StockBoot,
 		Network:          spec.Network,
 		DiskLabel:        nodeconfig.ClusterLabel + "=" + spec.Prefix,
 		KonnectivityPort: nodeconfig.KonnectivityAgentPort,

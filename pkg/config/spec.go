@@ -56,7 +56,7 @@ type Spec struct {
 	Logs         Logs         `json:"logs"`
 	Certificates Certificates `json:"certificates"`
 	Validation   Validation   `json:"validation,omitzero"`
-	// StockBoot has a boot wait for Kubernetes to sign kubelets' certificates, expire old leases and notice a reboot.
+	// StockBoot leaves out the shortcuts by which a boot is quicker than a stock cluster's, such as freeing old leases.
 	StockBoot bool `json:"stockBoot,omitempty"`
 
 	Local Local `json:"local,omitzero"`

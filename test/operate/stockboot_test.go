@@ -9,13 +9,13 @@ import (
 	"github.com/kube-up/kube-up/test/harness"
 )
 
-// The audit log keeps a Node's status, which its kubelet soon replaces.
+// The audit log keeps what is soon overwritten: a Node's status, and a lease without a holder.
 const stockBootConfig = `
 stockBoot: true
 nodes: {count: 1}
 apiServer:
   audit: true
-  auditPolicy: '{apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: Request, resources: [{resources: [nodes/status]}]}]}'
+  auditPolicy: '{apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: Request, resources: [{resources: [nodes/status]}, {group: coordination.k8s.io}]}]}'
 `
 
 // TestLongStockBoot outwaits the leases.
@@ -36,18 +36,29 @@ func TestLongStockBoot(t *testing.T) {
 	leases := func() string {
 		return c.Kubectl(t, "get", "leases", "--namespace=kube-system", "kube-controller-manager", "kube-scheduler", "-o=jsonpath={.items[*].metadata.uid}").Expect(t, 0).Stdout
 	}
-	reboot := func() (freedLeases, withdrewReady bool) {
+	shortcuts := func() map[string]bool {
 		before := leases()
 		c.Must(t, "stop")
 		c.Must(t, "start")
 		audit := c.Must(t, "exec", "stock-master", "--", "cat", "/var/log/kube-apiserver-audit.log").Stdout
-		return leases() != before, strings.Contains(audit, `"reason":"Rebooted"`)
+		dns := c.Kubectl(t, "get", "deployment/coredns", "--namespace=kube-system", "-o=yaml").Expect(t, 0).Stdout
+		return map[string]bool{
+			"deleting the controllers' leases":             leases() != before,
+			"freeing the cloud-controller-manager's lease": strings.Contains(audit, `"holderIdentity":""`),
+			"withdrawing a Node's Ready":                   strings.Contains(audit, `"reason":"Rebooted"`),
+			"taking CoreDNS round the kubernetes Service":  strings.Contains(dns, "name: KUBERNETES_SERVICE_HOST"),
+			"probing CoreDNS each second":                  strings.Contains(dns, "periodSeconds: 1\n"),
+		}
 	}
-	if freed, withdrew := reboot(); freed || withdrew {
-		t.Errorf("a stock boot freed leases (%t) or withdrew a Node's Ready (%t)", freed, withdrew)
+	for shortcut, taken := range shortcuts() {
+		if taken {
+			t.Errorf("a stock boot is %s", shortcut)
+		}
 	}
 	c.Must(t, "up", "--config", env.WriteFile(t, "quick.yaml", "stockBoot: false"))
-	if freed, withdrew := reboot(); !freed || !withdrew {
-		t.Errorf("the default boot must free leases (%t) and withdraw a Node's Ready (%t)", freed, withdrew)
+	for shortcut, taken := range shortcuts() {
+		if !taken {
+			t.Errorf("the default boot is not %s", shortcut)
+		}
 	}
 }

@@ -67,7 +67,7 @@ spec:
           command: [/coredns, -conf, /etc/coredns/Corefile]
           env:
             - {name: CLUSTER_DOMAIN, value: {{ json .Network.DNSDomain }}}
-{{- if .Endpoint }}
+{{- if and .Endpoint (not .StockBoot) }}
             # Going round the kubernetes Service spares a back-off while kube-proxy starts.
             - {name: KUBERNETES_SERVICE_HOST, value: {{ json .Endpoint }}}
 {{- if .EndpointPort }}
@@ -83,7 +83,9 @@ spec:
             limits: {memory: {{ json .DNS.MemoryLimit }}}
           readinessProbe:
             httpGet: {path: /ready, port: 8181}
+{{- if not .StockBoot }}
             periodSeconds: 1
+{{- end }}
             timeoutSeconds: 3
             failureThreshold: 5
           livenessProbe:

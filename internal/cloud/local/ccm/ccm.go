@@ -56,12 +56,13 @@ func Main(ctx context.Context, args []string) error {
 
 // manager is the command and what its flags fill in.
 type manager struct {
-	command *cobra.Command
-	options *options.CloudControllerManagerOptions
-	ipam    ipamFlags
-	disks   bool
-	serving apiserveroptions.SecureServingOptions
-	cloud   *cloudapi.Client
+	command      *cobra.Command
+	options      *options.CloudControllerManagerOptions
+	ipam         ipamFlags
+	disks        bool
+	freeOwnLease bool
+	serving      apiserveroptions.SecureServingOptions
+	cloud        *cloudapi.Client
 }
 
 func newManager(stop <-chan struct{}) (*manager, error) {
@@ -78,6 +79,7 @@ func newManager(stop <-chan struct{}) (*manager, error) {
 	var flags cliflag.NamedFlagSets
 	m.ipam.register(flags.FlagSet(ipamController))
 	flags.FlagSet(diskController).BoolVar(&m.disks, "disks", false, "Provision, attach and resize the disks of the CSI driver.")
+	flags.FlagSet("leader election").BoolVar(&m.freeOwnLease, "free-own-lease", true, "Take the lease of an earlier process on this machine at once.")
 	m.command = app.NewCloudControllerManagerCommand(opts, m.initialize, m.controllers(), aliases(), flags, stop)
 	m.command.PreRunE = func(*cobra.Command, []string) error { return m.prepare() }
 	return m, nil
@@ -130,7 +132,7 @@ func (m *manager) initialize(c *config.CompletedConfig) cloudprovider.Interface 
 		klog.FlushAndExit(klog.ExitFlushTimeout, 1)
 	}
 	// Having the port to itself, this process knows that its predecessor is gone.
-	if election := c.ComponentConfig.Generic.LeaderElection; election.LeaderElect && m.serving.BindPort != 0 && !m.serving.PermitPortSharing {
+	if election := c.ComponentConfig.Generic.LeaderElection; m.freeOwnLease && election.LeaderElect && m.serving.BindPort != 0 && !m.serving.PermitPortSharing {
 		machine, _ := os.Hostname()
 		if err := freeLease(context.Background(), c.Client.CoordinationV1().Leases(election.ResourceNamespace), election.ResourceName, machine); err != nil {
 			klog.InfoS("An earlier leader's lease must expire by itself", "reason", err)
