@@ -56,6 +56,7 @@ func (r *renderer) controllerManager() {
 	r.staticPod(APIReady, component{
 		name: controllerManagerName, section: "controllerManager", settings: settings, command: []string{controllerManagerName},
 		flags:  r.merge(generated, flags.Layer{Setting: "controllerManager.args", Words: settings.Args}),
+		env:    r.leanHeap(),
 		mounts: []mount{keys.mount()},
 		groups: groups(r.spec.Groups.PKIReaders),
 		health: httpCheck(v1.URISchemeHTTPS, controllerManagerPort, "/healthz"),

@@ -184,7 +184,7 @@ func (r *renderer) container(c component) v1.Container {
 	return container
 }
 
-// leanHeap is the environment of a program with a large heap. Where memory is the host's, it trades some CPU for it.
+// leanHeap is the environment of upstream's control plane. Where memory is the host's, it trades some CPU for it.
 func (r *renderer) leanHeap() map[string]string {
 	if !r.Machine.Namespaced {
 		return nil

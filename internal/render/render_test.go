@@ -244,7 +244,7 @@ func TestUsersHeartbeatGetsEtcdsOwnElectionTimeout(t *testing.T) {
 
 func TestUsersGOGCReplacesOurs(t *testing.T) {
 	pods := staticPods(t, rendered(t, inputFor(t, config.MasterPool, `apiServer: {env: {GOGC: "100"}}`)))
-	for name, want := range map[string]string{"kube-apiserver": "100", "etcd": "50"} {
+	for name, want := range map[string]string{"kube-apiserver": "100", "etcd": "50", "kube-controller-manager": "50"} {
 		if got := pods[name].Spec.Containers[0].Env; !slices.Equal(got, []v1.EnvVar{{Name: "GOGC", Value: want}}) {
 			t.Errorf("%s has the environment %v, want only GOGC=%s", name, got, want)
 		}

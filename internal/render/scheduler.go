@@ -20,6 +20,7 @@ func (r *renderer) scheduler() {
 	r.staticPod(APIReady, component{
 		name: schedulerName, section: "scheduler", settings: settings, command: []string{schedulerName},
 		flags:  r.merge(generated, flags.Layer{Setting: "scheduler.args", Words: settings.Args}),
+		env:    r.leanHeap(),
 		mounts: []mount{keys.mount()},
 		health: httpCheck(v1.URISchemeHTTPS, schedulerPort, "/healthz"),
 	})
